@@ -1,0 +1,1 @@
+"""Dtypes, devices, errors, attribute parsing and window geometry."""
