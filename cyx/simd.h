@@ -1,0 +1,249 @@
+/* Vector primitives for one instruction set and precision. Arithmetic on `vec` is written in
+ * Cython; this holds what Cython cannot spell. */
+#pragma once
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+#if VECTOR_BYTES > 16
+#include <immintrin.h>
+#endif
+#if VECTOR_BYTES == 64 || defined(__aarch64__)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
+#endif
+
+#if REAL_BYTES == 8
+typedef double real;
+typedef int64_t lane_int;
+#define X86(name) name##_pd
+#else
+typedef float real;
+typedef int32_t lane_int;
+#define X86(name) name##_ps
+#endif
+#define LANES (VECTOR_BYTES / REAL_BYTES)
+
+typedef real vec __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BYTES), may_alias));
+typedef lane_int ivec __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BYTES), may_alias));
+
+#define PRIMITIVE static inline __attribute__((always_inline, unused))
+#define UNROLL _Pragma("GCC unroll 16")
+
+#define LANES_2(f, at) f(at), f(at + 1)
+#define LANES_4(f, at) LANES_2(f, at), LANES_2(f, at + 2)
+#define LANES_8(f, at) LANES_4(f, at), LANES_4(f, at + 4)
+#if LANES == 16
+#define EACH_LANE(f) LANES_8(f, 0), LANES_8(f, 8)
+#elif LANES == 8
+#define EACH_LANE(f) LANES_8(f, 0)
+#elif LANES == 4
+#define EACH_LANE(f) LANES_4(f, 0)
+#else
+#define EACH_LANE(f) LANES_2(f, 0)
+#endif
+#ifdef __clang__
+#define SHUFFLE(a, b, f) __builtin_shufflevector(a, b, EACH_LANE(f))
+#else
+#define SHUFFLE(a, b, f) __builtin_shuffle(a, b, (ivec){EACH_LANE(f)})
+#endif
+
+PRIMITIVE vec load(const real *p) { return *(const vec *)p; }
+PRIMITIVE void store(real *p, vec v) { *(vec *)p = v; }
+PRIMITIVE vec splat(real x) { return x - (vec){0}; }
+PRIMITIVE ivec isplat(lane_int x) { return x + (ivec){0}; }
+PRIMITIVE ivec iota(void) { return (ivec){EACH_LANE()}; }
+PRIMITIVE ivec to_bits(vec v) { return (ivec)v; }
+PRIMITIVE vec from_bits(ivec v) { return (vec)v; }
+PRIMITIVE void prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
+
+/* Comparisons give all ones in the lanes where they hold. */
+PRIMITIVE ivec greater(vec a, vec b) { return a > b; }
+PRIMITIVE ivec equal(vec a, vec b) { return a == b; }
+PRIMITIVE ivec igreater(ivec a, ivec b) { return a > b; }
+PRIMITIVE ivec iselect(ivec mask, ivec yes, ivec no) { return (mask & yes) | (~mask & no); }
+PRIMITIVE vec vselect(ivec mask, vec yes, vec no) { return (vec)iselect(mask, (ivec)yes, (ivec)no); }
+
+/* The bits of |v|. As integers they sort like magnitudes, with NaN above infinity. */
+PRIMITIVE ivec magnitude(vec v) { return (ivec)v & ~(ivec)splat((real)-0.0); }
+
+PRIMITIVE ivec imax(ivec a, ivec b) {
+#if VECTOR_BYTES == 64 && REAL_BYTES == 4
+    return (ivec)_mm512_max_epi32((__m512i)a, (__m512i)b);
+#else
+    return iselect(a > b, a, b);
+#endif
+}
+
+PRIMITIVE lane_int largest_lane(ivec v) {
+#if VECTOR_BYTES == 64 && REAL_BYTES == 4
+    return _mm512_reduce_max_epi32((__m512i)v);
+#else
+    lane_int top = v[0];
+    UNROLL for (int i = 1; i < LANES; i++) top = v[i] > top ? v[i] : top;
+    return top;
+#endif
+}
+
+/* Lanes [first, last) of the vector at `p`, and zero in the rest. No other memory is touched. */
+#if VECTOR_BYTES == 64
+#define LANE_RANGE(first, last) ((1u << (last)) - (1u << (first)))
+PRIMITIVE vec load_lanes(const real *p, int first, int last) {
+    return (vec)X86(_mm512_maskz_loadu)(LANE_RANGE(first, last), p);
+}
+PRIMITIVE void store_lanes(real *p, vec v, int first, int last) {
+    X86(_mm512_mask_storeu)(p, LANE_RANGE(first, last), v);
+}
+#elif VECTOR_BYTES == 32
+#define LANE_RANGE(first, last) ((__m256i)((iota() >= isplat(first)) & (iota() < isplat(last))))
+PRIMITIVE vec load_lanes(const real *p, int first, int last) {
+    return (vec)X86(_mm256_maskload)(p, LANE_RANGE(first, last));
+}
+PRIMITIVE void store_lanes(real *p, vec v, int first, int last) {
+    if (last - first == LANES) store(p, v);  /* masked stores are microcoded on AMD */
+    else X86(_mm256_maskstore)(p, LANE_RANGE(first, last), v);
+}
+#else
+PRIMITIVE vec load_lanes(const real *p, int first, int last) {
+    if (last - first == LANES) return load(p);
+    vec v = {0};
+    UNROLL for (int i = 0; i < LANES; i++) if (i >= first && i < last) v[i] = p[i];
+    return v;
+}
+PRIMITIVE void store_lanes(real *p, vec v, int first, int last) {
+    if (last - first == LANES) { store(p, v); return; }
+    UNROLL for (int i = 0; i < LANES; i++) if (i >= first && i < last) p[i] = v[i];
+}
+#endif
+
+/* Lanes of a and b together: the even ones, the odd ones, or alternating from one half of each. */
+#define EVEN(i) (2 * (i))
+#define ODD(i) (2 * (i) + 1)
+#define ZIP_LOW(i) ((i) / 2 + (i) % 2 * LANES)
+#define ZIP_HIGH(i) (ZIP_LOW(i) + LANES / 2)
+PRIMITIVE vec evens(vec a, vec b) { return SHUFFLE(a, b, EVEN); }
+PRIMITIVE vec odds(vec a, vec b) { return SHUFFLE(a, b, ODD); }
+PRIMITIVE vec zip_low(vec a, vec b) { return SHUFFLE(a, b, ZIP_LOW); }
+PRIMITIVE vec zip_high(vec a, vec b) { return SHUFFLE(a, b, ZIP_HIGH); }
+
+PRIMITIVE real sum_lanes(vec v) {
+    UNROLL for (int n = LANES; n > 1; n /= 2) v = evens(v, v) + odds(v, v);
+    return v[0];
+}
+
+/* Transpose LANES vectors: first inside 16-byte blocks, where shuffles are cheap, then the blocks. */
+#define BLOCK (16 / REAL_BYTES)
+#define INNER_LOW(i) ((i) / BLOCK * BLOCK + (i) % BLOCK / 2 + (i) % 2 * LANES)
+#define INNER_HIGH(i) (INNER_LOW(i) + BLOCK / 2)
+#define EVEN_BLOCK(i) ((i) / BLOCK * 2 * BLOCK + (i) % BLOCK)
+#define ODD_BLOCK(i) (EVEN_BLOCK(i) + BLOCK)
+PRIMITIVE void transpose(vec *r) {
+    vec t[LANES];
+    UNROLL for (int n = BLOCK; n > 1; n /= 2) {
+        UNROLL for (int i = 0; i < LANES / 2; i++) {
+            int from = i / (BLOCK / 2) * BLOCK + i % (BLOCK / 2);
+            t[2 * i] = SHUFFLE(r[from], r[from + BLOCK / 2], INNER_LOW);
+            t[2 * i + 1] = SHUFFLE(r[from], r[from + BLOCK / 2], INNER_HIGH);
+        }
+        UNROLL for (int i = 0; i < LANES; i++) r[i] = t[i];
+    }
+    UNROLL for (int n = LANES / BLOCK; n > 1; n /= 2) {
+        UNROLL for (int i = 0; i < LANES / 2; i++) {
+            int from = i / BLOCK * 2 * BLOCK + i % BLOCK;
+            t[i] = SHUFFLE(r[from], r[from + BLOCK], EVEN_BLOCK);
+            t[i + LANES / 2] = SHUFFLE(r[from], r[from + BLOCK], ODD_BLOCK);
+        }
+        UNROLL for (int i = 0; i < LANES; i++) r[i] = t[i];
+    }
+}
+
+/* How an array's elements are stored. The 16-bit formats exist in float32 builds only. */
+enum { NATIVE, FLOAT16, BFLOAT16 };
+
+#if REAL_BYTES == 8
+PRIMITIVE vec load_as(int format, const void *base, int64_t at, int first, int last) {
+    return load_lanes((const real *)base + at, first, last);
+}
+PRIMITIVE void store_as(int format, void *base, int64_t at, vec v, int first, int last) {
+    store_lanes((real *)base + at, v, first, last);
+}
+#else
+typedef uint16_t hvec __attribute__((vector_size(VECTOR_BYTES / 2)));
+typedef uint32_t uvec __attribute__((vector_size(VECTOR_BYTES)));
+
+PRIMITIVE vec widen(int format, hvec h) {
+#if VECTOR_BYTES == 64
+    if (format == FLOAT16) return (vec)_mm512_cvtph_ps((__m256i)h);
+    uvec u = (uvec)_mm512_cvtepu16_epi32((__m256i)h);
+#elif VECTOR_BYTES == 32
+    if (format == FLOAT16) return (vec)_mm256_cvtph_ps((__m128i)h);
+    uvec u = (uvec)_mm256_cvtepu16_epi32((__m128i)h);
+#else
+    uvec u = __builtin_convertvector(h, uvec);
+    if (format == FLOAT16) {  /* scaling rebiases the exponent, and normalises subnormals */
+        uvec body = (u & 0x7fff) << 13, special = (uvec)(body >= 0x7c00 << 13) & 0x7f800000;
+        return (vec)((uvec)((vec)body * 0x1p112f) | special | (u & 0x8000) << 16);
+    }
+#endif
+    return (vec)(u << 16);
+}
+
+/* Round to nearest, ties to even. */
+PRIMITIVE hvec narrow(int format, vec v) {
+    uvec u = (uvec)v;
+    if (format == BFLOAT16) {
+        ivec rounded = (ivec)(u + 0x7fff + (u >> 16 & 1));
+        u = (uvec)iselect(v != v, (ivec)(u | 0x400000), rounded);
+        return __builtin_convertvector(u >> 16, hvec);
+    }
+#if VECTOR_BYTES == 64
+    return (hvec)_mm512_cvtps_ph((__m512)v, _MM_FROUND_TO_NEAREST_INT);
+#elif VECTOR_BYTES == 32
+    return (hvec)_mm256_cvtps_ph((__m256)v, _MM_FROUND_TO_NEAREST_INT);
+#else
+    ivec size = magnitude(v);
+    ivec normal = (size - (112 << 23) + 0xfff + (size >> 13 & 1)) >> 13;
+    ivec subnormal = (ivec)((vec)size + 0.5f) - (ivec)splat(0.5f);  /* one unit of 0.5f is 2**-24 */
+    ivec body = iselect(size < 113 << 23, subnormal, normal);
+    body = iselect(size >= 143 << 23, iselect(v != v, isplat(0x7e00), isplat(0x7c00)), body);
+    return __builtin_convertvector((uvec)body | (u >> 16 & 0x8000), hvec);
+#endif
+}
+
+/* load_lanes and store_lanes at element `at` of an array in any format. */
+PRIMITIVE vec load_as(int format, const void *base, int64_t at, int first, int last) {
+    if (format == NATIVE) return load_lanes((const real *)base + at, first, last);
+    const uint16_t *p = (const uint16_t *)base + at;
+    hvec h = {0};
+#if VECTOR_BYTES == 64
+    h = (hvec)_mm256_maskz_loadu_epi16(LANE_RANGE(first, last), p);
+#else
+    if (last - first == LANES) memcpy(&h, p, sizeof h);
+    else memcpy((uint16_t *)&h + first, p + first, 2 * (size_t)(last - first));
+#endif
+    return widen(format, h);
+}
+
+PRIMITIVE void store_as(int format, void *base, int64_t at, vec v, int first, int last) {
+    if (format == NATIVE) { store_lanes((real *)base + at, v, first, last); return; }
+    uint16_t *p = (uint16_t *)base + at;
+    hvec h = narrow(format, v);
+#if VECTOR_BYTES == 64
+    _mm256_mask_storeu_epi16(p, LANE_RANGE(first, last), (__m256i)h);
+#else
+    if (last - first == LANES) memcpy(p, &h, sizeof h);
+    else memcpy(p + first, (uint16_t *)&h + first, 2 * (size_t)(last - first));
+#endif
+}
+#endif
+
+/* Make Cython's `inline` binding, so that constant arguments specialise the loops of a kernel. */
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))

@@ -1,0 +1,1 @@
+"""Built extensions. Only the CPU back end imports them."""
