@@ -1,0 +1,91 @@
+# Elementwise activations and their gradients.
+
+cdef enum:
+    ACTIVATION_JOB = 16_384  # elements
+
+cdef enum Activation:
+    RELU, SIGMOID, TANH, SOFTRELU, SOFTSIGN
+
+ACTIVATIONS = {
+    "relu": RELU, "sigmoid": SIGMOID, "tanh": TANH, "softrelu": SOFTRELU, "softsign": SOFTSIGN
+}
+
+cdef struct ActivationCall:
+    Activation kind
+    Array x
+    Array dy  # absent in the forward direction
+    Array out
+    index_t size
+
+
+cdef inline vec activate(Activation kind, vec x) noexcept nogil:
+    cdef vec one = splat(1), decay
+    if kind == RELU:
+        return larger(splat(0), x)
+    if kind == SOFTSIGN:
+        return x / (one + absolute(x))
+    if kind == TANH:
+        decay = expm1_nonpositive(splat(-2) * absolute(x))
+        return from_bits(magnitude(decay / (decay + splat(2))) | (to_bits(x) ^ magnitude(x)))
+    decay = exp_nonpositive(-absolute(x))
+    if kind == SIGMOID:
+        return vselect(greater(x, splat(0)), one, decay) / (one + decay)
+    return larger(splat(0), x) + log1p_of_fraction(decay)
+
+
+cdef inline vec activation_slope(Activation kind, vec saved, vec dy) noexcept nogil:
+    cdef vec one = splat(1)
+    if kind == RELU:
+        return vselect(greater(saved, splat(0)), dy, splat(0))
+    if kind == SIGMOID:
+        return dy * saved * (one - saved)
+    if kind == TANH:
+        return dy * ((one - saved) * (one + saved))
+    if kind == SOFTRELU:
+        return -dy * expm1_nonpositive(-saved)
+    return dy / ((one + absolute(saved)) * (one + absolute(saved)))
+
+
+cdef inline void activate_vector(
+    Activation kind, Array x, Array dy, Array out, index_t at, int lanes
+) noexcept nogil:
+    if dy.data:
+        write(out, at, activation_slope(kind, read(x, at, lanes), read(dy, at, lanes)), lanes)
+    else:
+        write(out, at, activate(kind, read(x, at, lanes)), lanes)
+
+
+cdef inline void activate_span(Activation kind, const ActivationCall *call, Span span) noexcept nogil:
+    cdef Array x = call.x, dy = call.dy, out = call.out
+    cdef index_t at = span.first
+    if x.format == NATIVE:
+        while at + LANES <= end_of(span):
+            activate_vector(kind, native(x.data), native(dy.data), native(out.data), at, LANES)
+            at += LANES
+    while at < end_of(span):
+        activate_vector(kind, x, dy, out, at, lanes_within(end_of(span) - at))
+        at += LANES
+
+
+cdef void activation_job(const void *context, index_t job, void *scratch) noexcept nogil:
+    cdef const ActivationCall *call = <const ActivationCall *>context
+    cdef Span span = part_of(Span(0, call.size), ACTIVATION_JOB, job)
+    if call.kind == RELU:
+        activate_span(RELU, call, span)
+    elif call.kind == SIGMOID:
+        activate_span(SIGMOID, call, span)
+    elif call.kind == TANH:
+        activate_span(TANH, call, span)
+    elif call.kind == SOFTRELU:
+        activate_span(SOFTRELU, call, span)
+    else:
+        activate_span(SOFTSIGN, call, span)
+
+
+def activation(act_type, cnp.ndarray x, dy, out):
+    """Apply an activation to `x`; or, given `dy`, take its gradient from the saved array `x`."""
+    cdef ActivationCall call
+    call.kind, call.size = ACTIVATIONS[act_type], <index_t>cnp.PyArray_SIZE(x)
+    call.x, call.dy, call.out = array_of(x), array_of(dy), array_of(out)
+    cdef double work = <double>call.size * (3 if call.kind == RELU else 8) / LANES
+    parallel_for(activation_job, &call, ceil_div(call.size, ACTIVATION_JOB), 0, work)

@@ -1,0 +1,85 @@
+# Which pixels the windows of a pooling hold, axis by axis.
+
+cdef struct Axis:
+    index_t size  # pixels
+    index_t end  # no window reads from here on
+    index_t count  # windows
+    index_t kernel
+    index_t stride
+    index_t pad
+    index_t margin  # how much padding counts towards an average
+
+
+cdef inline index_t start_of(const Axis *axis, index_t window) noexcept nogil:
+    return window * axis.stride - axis.pad
+
+
+cdef inline Span pixels_read(const Axis *axis, Span windows) noexcept nogil:
+    cdef index_t first = min(max(start_of(axis, windows.first), 0), axis.size - 1)
+    cdef index_t last = min(start_of(axis, end_of(windows) - 1) + axis.kernel, axis.end)
+    return between(first, last if start_of(axis, windows.first) < axis.end else 0)
+
+
+cdef inline Span windows_reading(const Axis *axis, Span pixels) noexcept nogil:
+    cdef index_t first = ceil_div(max(pixels.first + axis.pad - axis.kernel + 1, 0), axis.stride)
+    cdef index_t last = ceil_div(max(end_of(pixels) + axis.pad, 0), axis.stride)
+    return between(min(first, axis.count - 1), min(last, axis.count) if first < axis.count else 0)
+
+
+cdef inline index_t divisor_of(const Axis *axis, index_t window) noexcept nogil:
+    cdef index_t start = start_of(axis, window)
+    return max(min(start + axis.kernel, axis.size + axis.margin) - max(start, -axis.margin), 1)
+
+
+cdef Box box_read(const Axis *axes, const Box *windows) noexcept nogil:
+    cdef Box pixels
+    cdef int axis
+    for axis in range(AXES):
+        pixels.along[axis] = pixels_read(&axes[axis], windows.along[axis])
+    return pixels
+
+
+cdef Box box_reading(const Axis *axes, const Box *pixels) noexcept nogil:
+    cdef Box windows
+    cdef int axis
+    for axis in range(AXES):
+        windows.along[axis] = windows_reading(&axes[axis], pixels.along[axis])
+    return windows
+
+
+cdef inline bint is_pooled(const Axis *axis) noexcept nogil:
+    return axis.kernel != 1 or axis.stride != 1 or axis.pad != 0 or axis.count != axis.size
+
+
+# Consecutive windows that hold equally many pixels.
+cdef struct Stretch:
+    index_t windows
+    index_t first_pixel
+    index_t taps
+
+
+cdef inline Stretch stretch_at(
+    const Axis *axis, index_t window, index_t last_window, Span pixels
+) noexcept nogil:
+    """Find the stretch that starts at `window`, when windows are clipped to `pixels`."""
+    cdef Span visible = overlap(pixels, Span(0, axis.end))
+    cdef Span held = overlap(Span(start_of(axis, window), axis.kernel), visible)
+    cdef index_t windows = 1
+    if held.size == axis.kernel:
+        windows += (end_of(visible) - end_of(held)) // axis.stride
+    return Stretch(
+        min(windows, last_window - window), held.first if held.size else pixels.first, held.size
+    )
+
+
+cdef void list_divisors(const Axis *axis, Span windows, real *divisors) noexcept nogil:
+    """Write each window's divisor, and up to a vector more."""
+    cdef index_t done = 0, i
+    cdef Stretch stretch
+    cdef vec divisor
+    while done < windows.size:
+        stretch = stretch_at(axis, windows.first + done, end_of(windows), Span(0, axis.size))
+        divisor = splat(<real>divisor_of(axis, windows.first + done))
+        for i in range(ceil_div(stretch.windows, LANES)):
+            store(divisors + done + i * LANES, divisor)
+        done += stretch.windows

@@ -1,0 +1,54 @@
+/* More vector primitives: extremes that say what becomes of NaN, and variable lane choices. */
+#pragma once
+#include "simd.h"
+#if defined(__aarch64__)
+#include <arm_neon.h>
+#elif defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
+#if VECTOR_BYTES == 64
+#define WIDEST(name) X86(_mm512_##name)
+#elif VECTOR_BYTES == 32
+#define WIDEST(name) X86(_mm256_##name)
+#elif defined(__SSE2__)
+#define WIDEST(name) X86(_mm_##name)
+#endif
+
+/* These give `b` where either is NaN. */
+#ifdef WIDEST
+PRIMITIVE vec larger(vec a, vec b) { return (vec)WIDEST(max)(a, b); }
+PRIMITIVE vec smaller(vec a, vec b) { return (vec)WIDEST(min)(a, b); }
+#else
+PRIMITIVE vec larger(vec a, vec b) { return vselect(a > b, a, b); }
+PRIMITIVE vec smaller(vec a, vec b) { return vselect(a < b, a, b); }
+#endif
+
+/* NaN where either is. A running maximum belongs in `a`, which has the shorter latency. */
+PRIMITIVE vec maximum(vec a, vec b) {
+#if VECTOR_BYTES == 64 && REAL_BYTES == 4
+    return _mm512_mask_max_ps(b, _mm512_cmp_ps_mask(b, b, _CMP_ORD_Q), b, a);
+#elif VECTOR_BYTES == 64
+    return _mm512_mask_max_pd(b, _mm512_cmp_pd_mask(b, b, _CMP_ORD_Q), b, a);
+#elif defined(__aarch64__) && REAL_BYTES == 4
+    return (vec)vmaxq_f32((float32x4_t)a, (float32x4_t)b);
+#elif defined(__aarch64__)
+    return (vec)vmaxq_f64((float64x2_t)a, (float64x2_t)b);
+#else
+    return (vec)((ivec)larger(b, a) | (ivec)(b != b));
+#endif
+}
+
+PRIMITIVE real first_lane(vec v) { return v[0]; }
+
+/* Lane i of the result is lane `from[i] % LANES` of v. */
+PRIMITIVE vec permute(vec v, ivec from) {
+#ifdef __clang__
+    vec picked = v;
+    from &= LANES - 1;
+    UNROLL for (int i = 0; i < LANES; i++) picked[i] = v[from[i]];
+    return picked;
+#else
+    return __builtin_shuffle(v, from);
+#endif
+}

@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+from kernel_checks import Out, check, normal, run, with_specials
+
+from mxops._backend import cpu
+from mxops._base.geometry import PoolGeometry
+
+pytestmark = pytest.mark.usefixtures("isa")
+FLOAT32 = np.dtype(np.float32)
+
+
+def geometry(pool_type, shape, kernel, stride=1, pad=0, full=False, **options):
+    batch, channels, *image = shape
+    kernel, stride, pad = (np.broadcast_to(v, len(image)) for v in (kernel, stride, pad))
+    grid = (image + 2 * pad - kernel + (stride - 1) * full) // stride + 1
+    per_axis = (tuple(map(int, v)) for v in (image, grid, kernel, stride, pad))
+    return PoolGeometry(int(batch), int(channels), *per_axis, pool_type, **options)
+
+
+def random_geometry(rng, pool_type):
+    rank = rng.integers(1, 4)
+    image = rng.integers(1, [rng.choice([40, 700]), 45, 12][rank - 1], rank)
+    pad = np.maximum(rng.choice([0, 0, 0, 1, 1, 1, 2, 4, -1], rank), -((image - 1) // 2))
+    kernel = np.minimum(rng.choice([1, 2, 2, 3, 3, 3, 4, 5, 9], rank), image + 2 * pad)
+    if rng.random() < 0.1:
+        kernel, pad = image, 0
+    return geometry(
+        pool_type,
+        (rng.integers(1, 3), rng.choice([1, 3, 8, 16, 21, 40]), *image),
+        kernel,
+        rng.choice([1, 1, 2, 2, 2, 3, 4, 7], rank),
+        pad,
+        full=rng.random() < 0.3,
+        count_include_pad=rng.random() < 0.5,
+        p_value=int(rng.integers(1, 5)) if pool_type == "lp" else 1,
+        channels_last=rng.random() < 0.35,
+    )
+
+
+def check_both_ways(rng, geom, x):
+    check("pool", geom, x, Out(geom.output_shape, x.dtype))
+    saved = x if geom.pool_type in ("max", "lp") else None
+    dy = normal(rng, geom.output_shape, x.dtype)
+    check("pool_grad", geom, saved, dy, Out(geom.data_shape, x.dtype))
+
+
+def with_ties(rng, shape, dtype):
+    return rng.integers(-4, 3, shape).astype(dtype)
+
+
+@pytest.mark.parametrize("pool_type", ["max", "avg", "sum", "lp"])
+def test_random_geometry(pool_type, dtype):
+    rng = np.random.default_rng([dtype.num, ord(pool_type[0])])
+    for _ in range(40 if dtype == FLOAT32 else 12):
+        geom = random_geometry(rng, pool_type)
+        values = with_ties if pool_type == "max" else normal
+        check_both_ways(rng, geom, values(rng, geom.data_shape, dtype))
+
+
+@pytest.mark.parametrize("pool_type", ["max", "avg", "lp"])
+def test_nan_and_infinity_reach_only_their_windows(pool_type):
+    rng = np.random.default_rng(1)
+    for _ in range(20):
+        geom = random_geometry(rng, pool_type)
+        x = with_specials(rng, normal(rng, geom.data_shape, FLOAT32), share=0.03)
+        check_both_ways(rng, geom, x)
+        dy = with_specials(rng, normal(rng, geom.output_shape, FLOAT32))
+        check("pool_grad", geom, x, dy, Out(geom.data_shape, FLOAT32))
+
+
+def test_window_of_minus_infinity_gives_it_and_passes_its_gradient(dtype):
+    geom = geometry("max", (1, 2, 5, 40), 3, 2, 1)
+    check_both_ways(np.random.default_rng(2), geom, np.full(geom.data_shape, -np.inf, dtype))
+
+
+def test_select_reads_the_first_maximum(dtype):
+    rng = np.random.default_rng(3)
+    for _ in range(10):
+        geom = random_geometry(rng, "max")
+        x = with_specials(rng, with_ties(rng, geom.data_shape, dtype))
+        values = normal(rng, geom.data_shape, dtype)
+        check("pool_select", geom, x, values, Out(geom.output_shape, dtype))
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize("pool_type", ["max", "avg"])
+@pytest.mark.parametrize(
+    ("shape", "kernel", "stride", "pad"),
+    [
+        ((1, 3, 70, 300), 3, 2, 1),
+        ((1, 2, 30_000), 5, 3, 2),
+        ((1, 2, 9, 40, 40), 3, 1, 1),
+        ((2, 300, 7, 7), 3, 1, 1),
+        ((1, 2, 3, 9000), (2, 90), (1, 70), 0),
+        ((1, 17, 20, 20), 13, 1, 6),
+    ],
+)
+def test_many_tiles(shape, kernel, stride, pad, pool_type, channels_last):
+    rng = np.random.default_rng(4)
+    geom = geometry(pool_type, shape, kernel, stride, pad, channels_last=channels_last)
+    check_both_ways(rng, geom, with_ties(rng, geom.data_shape, FLOAT32))
+
+
+def test_lp_in_many_rounds():
+    rng = np.random.default_rng(5)
+    geom = geometry("lp", (1, 2, 3, 50_000), 2, p_value=2, channels_last=True)
+    check_both_ways(rng, geom, normal(rng, geom.data_shape, FLOAT32))
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize("pool_type", ["max", "sum"])
+def test_overlapping_windows_larger_than_any_tile(pool_type, channels_last):
+    # The reference walks taps, which would take minutes.
+    rng = np.random.default_rng(6)
+    geom = geometry(pool_type, (1, 2, 500, 400), (400, 399), (100, 1), channels_last=channels_last)
+    x = rng.integers(0, 5000, (1, 2, 500, 400)).astype(np.float64)
+    dy = normal(rng, (1, 2, 2, 2), np.float64)
+    y, dx = np.zeros_like(dy), np.zeros_like(x)
+    for _, channel, row, column in np.ndindex(dy.shape):
+        at, window = (0, channel, row, column), np.s_[0, channel, row * 100 :, column:]
+        values, gradient = x[window][:400, :399], dx[window][:400, :399]
+        y[at] = values.max() if pool_type == "max" else values.sum()
+        winner = np.unravel_index(values.argmax(), values.shape)
+        gradient[winner if pool_type == "max" else ...] += dy[at]
+    if channels_last:
+        x, dy, y, dx = (np.moveaxis(array, 1, -1) for array in (x, dy, y, dx))
+    np.testing.assert_array_equal(run(cpu, "pool", geom, x, Out(y.shape, y.dtype))[0], y)
+    (actual,) = run(cpu, "pool_grad", geom, x, dy, Out(x.shape, x.dtype))
+    np.testing.assert_allclose(actual, dx, atol=1e-14)
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize("image", [(5_000_000,), (1500, 1400), (41,), (7, 7)])
+def test_global_average_of_a_constant_is_that_constant(image, channels_last):
+    geom = geometry("avg", (1, 2, *image), image, channels_last=channels_last)
+    out = np.empty(geom.output_shape, np.float32)
+    cpu.pool(geom, np.full(geom.data_shape, 0.1, np.float32), out)
+    np.testing.assert_allclose(out, 0.1, rtol=1e-6)
+    cpu.pool(geom, np.ones(geom.data_shape, np.float32), out)
+    np.testing.assert_array_equal(out, 1)
