@@ -64,6 +64,14 @@ PRIMITIVE ivec to_bits(vec v) { return (ivec)v; }
 PRIMITIVE vec from_bits(ivec v) { return (vec)v; }
 PRIMITIVE void prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
 
+/* Stop the compiler from loading `v` again at each use, which would exhaust the load ports. */
+PRIMITIVE vec in_register(vec v) {
+#if defined(__x86_64__)
+    __asm__("" : "+v"(v));
+#endif
+    return v;
+}
+
 /* Comparisons give all ones in the lanes where they hold. */
 PRIMITIVE ivec greater(vec a, vec b) { return a > b; }
 PRIMITIVE ivec equal(vec a, vec b) { return a == b; }

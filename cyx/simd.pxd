@@ -21,6 +21,7 @@ cdef extern from "simd.h" nogil:
     vec load_as(int format, const void *base, int64_t at, int first, int last)
     void store_as(int format, void *base, int64_t at, vec v, int first, int last)
     void prefetch(const void *p)
+    vec in_register(vec v)
 
     vec splat(real x)
     ivec isplat(lane_int x)

@@ -4,6 +4,7 @@
 
 static inline int64_t atomic_get(const int64_t *p) { return __atomic_load_n(p, __ATOMIC_SEQ_CST); }
 static inline void atomic_set(int64_t *p, int64_t v) { __atomic_store_n(p, v, __ATOMIC_SEQ_CST); }
+static inline void atomic_or(int64_t *p, int64_t v) { __atomic_fetch_or(p, v, __ATOMIC_SEQ_CST); }
 static inline int64_t atomic_add(int64_t *p, int64_t v) {
     return __atomic_fetch_add(p, v, __ATOMIC_SEQ_CST);
 }

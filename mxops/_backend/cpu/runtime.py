@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mxops._backend.cpu import machine
-from mxops._base.errors import MXNetValueError
+from mxops._base.errors import ArgumentError
 from mxops._cyx import memory, processor, threads
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -54,7 +54,7 @@ def isa() -> str:
 def set_isa(name: str) -> None:
     global _isa
     if name not in available_isas():
-        raise MXNetValueError(
+        raise ArgumentError(
             f"MXOPS_ISA: this machine runs {', '.join(available_isas())}, but not {name!r}"
         )
     _isa = name
@@ -78,15 +78,16 @@ def num_threads() -> int:
 
 def set_num_threads(count: int) -> None:
     if count < 1:
-        raise MXNetValueError(f"set_num_threads: count must be positive, not {count}")
+        raise ArgumentError(f"set_num_threads: count must be positive, not {count}")
     threads.set_num_threads(count)
+    _forget_plans()
 
 
 def _environment_number(name: str, least: int, default: int) -> int:
     # OpenMP's variable may list a count for each level of nesting.
     text = os.environ.get(name, "").split(",")[0].strip() or str(default)
     if not text.isdecimal() or int(text) < least:
-        raise MXNetValueError(f"{name} must be a whole number of at least {least}, not {text!r}")
+        raise ArgumentError(f"{name} must be a whole number of at least {least}, not {text!r}")
     return int(text)
 
 

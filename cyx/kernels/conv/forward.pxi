@@ -1,0 +1,186 @@
+# Convolution and its data gradient, which differ only in their tables.
+
+cdef struct Forward:
+    const Layout *layout
+    Image source, weight, target
+    const real *bias
+    const real *panels  # or NULL, where each job packs its own
+
+# The scratch memory of a job.
+cdef struct Desk:
+    Band band
+    Packer packer
+    real *panel
+    index_t *a_rows
+    index_t *out_rows
+    bint *suspects
+
+
+cdef void take_desk(Arena *arena, const Layout *layout, bint packs, Desk *desk) noexcept nogil:
+    cdef index_t rows = layout.tiles if layout.transformed else layout.width
+    take_band(arena, layout, &desk.band)
+    desk.a_rows, desk.out_rows = take_table(arena, rows), take_table(arena, rows)
+    desk.suspects = <bint *>take(arena, rows, sizeof(bint))
+    if packs:
+        take_packer(arena, layout, &desk.packer)
+        desk.panel = take_reals(arena, panel_size(layout))
+
+
+cdef inline void select_spans(const Layout *layout, index_t index, Product *product) noexcept nogil:
+    """Point a product at the terms of one phase and point."""
+    cdef index_t first = layout.product_spans[index]
+    product.spans = layout.product_spans[index + 1] - first
+    product.a_spans, product.b_spans = layout.source_spans + first, layout.weight_spans + first
+
+
+cdef inline Product filters_in_lanes(const Band *band, const Unit *unit, const real *panel) noexcept nogil:
+    cdef Product product
+    product.pairing = LANEWISE if band.layout.lanewise else SCALARS
+    product.rows, product.columns, product.depth = band.listed, ceil_div(unit.target_count, LANES), unit.depth
+    product.a_step = band.layout.source.channel_step
+    product.b, product.b_step, product.b_column = panel, band.layout.width, LANES
+    product.accumulate, product.stream_b = False, True
+    return product
+
+
+cdef void multiply_pixels(Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
+    cdef const Band *band = &desk.band
+    cdef Product product = filters_in_lanes(band, unit, panel)
+    product.a, product.a_rows = band.source.data, band.source.tiles
+    product.out, product.out_rows = band.target.data + band.layout.phase_places[phase], band.target.tiles
+    select_spans(band.layout, phase, &product)
+    multiply(&product)
+
+
+cdef void multiply_points(Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
+    cdef const Band *band = &desk.band
+    cdef const Layout *layout = band.layout
+    cdef Product product = filters_in_lanes(band, unit, panel)
+    cdef index_t point, tile
+    product.a, product.a_rows, product.out_rows = band.source_points, desk.a_rows, desk.out_rows
+    for point in range(layout.points):
+        product.out = band.target_points + point * layout.target_matrix
+        select_spans(layout, phase * layout.points + point, &product)
+        multiply(&product)
+    for tile in range(band.listed):
+        contract(
+            layout.sizes,
+            layout.outputs,
+            points_at(layout, band.target_points + tile * layout.width, layout.target_matrix),
+            square_in(&band.target, band.target.tiles[tile] + layout.phase_places[phase]),
+            product.columns * LANES,
+        )
+
+
+cdef void multiply_planes(Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
+    """Multiply with positions in the lanes, and the weights as scalars."""
+    cdef const Band *band = &desk.band
+    cdef const Layout *layout = band.layout
+    cdef Product product
+    cdef index_t index
+    select_spans(layout, phase, &product)
+    product.a_spans, product.b_spans = product.b_spans, product.a_spans
+    product.pairing, product.accumulate, product.stream_b = SCALARS, False, False
+    product.rows, product.columns, product.depth = unit.target_count, slice_vectors(band), unit.depth
+    product.a, product.a_rows, product.a_step = panel, desk.a_rows, layout.width
+    product.b_step, product.b_column = layout.source.channel_step, LANES
+    product.out_rows = desk.out_rows
+    for index in range(band.listed):
+        product.b = band.source.data + band.source.tiles[index]
+        product.out = band.target.data + band.target.tiles[index] + layout.phase_places[phase]
+        multiply(&product)
+
+
+cdef void open_desk(Desk *desk) noexcept nogil:
+    cdef const Layout *layout = desk.band.layout
+    cdef index_t row
+    open_band(&desk.band, 2 if layout.target.planar else AXES)
+    if layout.target.planar:
+        for row in range(min(layout.width, layout.filters)):
+            desk.a_rows[row], desk.out_rows[row] = row, row * layout.target.channel_step
+    elif layout.transformed:
+        for row in range(desk.band.listed):
+            desk.a_rows[row], desk.out_rows[row] = row * layout.tile_pitch, row * layout.width
+
+
+cdef void convolve_unit(const Forward *call, Desk *desk, const Unit *unit, const real *panel) noexcept nogil:
+    cdef Band *band = &desk.band
+    cdef const Layout *layout = band.layout
+    cdef index_t phase, tile
+    if band.loaded != unit.source_channel:
+        load_source(band, call.source, unit, True)
+        for tile in range(band.listed if layout.transformed else 0):
+            desk.suspects[tile] = is_suspect(layout, band.peaks, band.source.tiles[tile])
+    for phase in range(layout.phases):
+        if layout.target.planar:
+            multiply_planes(desk, unit, panel, phase)
+        elif layout.transformed:
+            multiply_points(desk, unit, panel, phase)
+        else:
+            multiply_pixels(desk, unit, panel, phase)
+    scatter(&band.target, call.target, unit.target_channel, unit.target_count, call.bias)
+
+
+cdef void repair_suspects(const Forward *call, const Desk *desk, Desk *spare, const Unit *unit) noexcept nogil:
+    """Compute the suspect tiles again, each as one band of a direct plan."""
+    cdef const Band *band = &desk.band
+    cdef bint packed = False
+    cdef index_t tile, rest
+    cdef int i
+    for tile in range(band.listed):
+        if not desk.suspects[tile]:
+            continue
+        if not packed:
+            move_panel(True, &spare.packer, call.weight, 0, unit, spare.panel, NULL)
+            packed = True
+        rest = tile
+        for i in range(AXES - 1, -1, -1):
+            spare.band.origin[i] = band.origin[i] + band.layout.banding[i].tile_origins[rest % band.counts[i]]
+            rest //= band.counts[i]
+        open_desk(spare)
+        convolve_unit(call, spare, unit, spare.panel)
+
+
+cdef size_t take_desks(const Forward *call, void *scratch, Desk *desk, Desk *spare) noexcept nogil:
+    cdef Arena arena = Arena(<size_t>scratch)
+    take_desk(&arena, call.layout, call.panels == NULL, desk)
+    if call.layout.transformed:
+        take_desk(&arena, call.layout.repair, True, spare)
+    return arena.next
+
+
+cdef void convolve_job(const void *context, index_t job, void *scratch) noexcept nogil:
+    cdef const Forward *call = <const Forward *>context
+    cdef const Layout *layout = call.layout
+    cdef index_t index, first = job // layout.bands * layout.units_per_job
+    cdef const real *panel
+    cdef Desk desk, spare
+    cdef Unit unit
+    take_desks(call, scratch, &desk, &spare)
+    locate_band(&desk.band, job % layout.bands)
+    open_desk(&desk)
+    for index in range(first, min(first + layout.units_per_job, layout.units)):
+        unit = unit_at(layout, index)
+        if call.panels:
+            panel = call.panels + index * panel_size(layout)
+        else:
+            move_panel(True, &desk.packer, call.weight, 0, &unit, desk.panel, NULL)
+            panel = desk.panel
+        convolve_unit(call, &desk, &unit, panel)
+        if layout.transformed:
+            repair_suspects(call, &desk, &spare, &unit)
+
+
+def convolve(
+    Plan plan, cnp.ndarray source, cnp.ndarray weight, cnp.ndarray panels, cnp.ndarray bias,
+    cnp.ndarray target,
+) -> None:
+    """Fill `target`. `panels` is None or comes from `pack`; `bias` is None or of dtype REAL."""
+    cdef real spare_vector[LANES]
+    cdef Desk desk, spare
+    cdef Forward call = Forward(
+        &plan.layout, image_of(source, spare_vector), image_of(weight, NULL), image_of(target, NULL),
+        <const real *>data_of(bias), <const real *>data_of(panels),
+    )
+    cdef index_t jobs = plan.layout.bands * ceil_div(plan.layout.units, plan.layout.units_per_job)
+    parallel_for(convolve_job, &call, jobs, take_desks(&call, NULL, &desk, &spare), plan.cycles)

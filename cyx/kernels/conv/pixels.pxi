@@ -1,0 +1,148 @@
+# Moves between an array and a sheet that keeps each pixel's channels together.
+
+# Which pixels of an array go where in a sheet. Neighbouring pixels form a run.
+cdef struct Route:
+    index_t pixel_stride, channel_stride  # in the array; one of them is 1
+    index_t runs, pixels, blanks
+    index_t *starts
+    index_t *lengths
+    index_t *places  # of each pixel in the sheet
+    index_t *blank_places  # of padding
+
+
+cdef inline void begin_route(Route *route, index_t pixel_stride, index_t channel_stride) noexcept nogil:
+    route.pixel_stride, route.channel_stride = pixel_stride, channel_stride
+    route.runs = route.pixels = route.blanks = 0
+
+
+cdef inline void add_run(Route *route, index_t start, index_t length) noexcept nogil:
+    cdef index_t last = route.runs - 1
+    if last >= 0 and route.starts[last] + route.lengths[last] * route.pixel_stride == start:
+        route.lengths[last] += length
+    else:
+        route.starts[last + 1], route.lengths[last + 1] = start, length
+        route.runs += 1
+
+
+cdef inline void gather_square(
+    bint plain, Image image, index_t at, index_t stride, int channels, int pixels,
+    real *sheet, const index_t *places,
+) noexcept nogil:
+    cdef vec square[LANES]
+    cdef int i
+    for i in range(LANES):
+        square[i] = fetch(plain, image, at, 0, pixels) if i < channels else splat(0)
+        at += stride
+    transpose(square)
+    for i in range(LANES):
+        if i < pixels:
+            store(sheet + places[i], square[i])
+
+
+cdef inline void scatter_square(
+    bint plain, Image image, index_t at, index_t stride, int channels, int pixels,
+    const real *sheet, const index_t *places, vec bias,
+) noexcept nogil:
+    cdef vec square[LANES]
+    cdef int i
+    for i in range(LANES):
+        square[i] = load(sheet + places[i]) + bias if i < pixels else bias
+    transpose(square)
+    for i in range(LANES):
+        if i < channels:
+            deposit(plain, image, at, square[i], 0, pixels)
+        at += stride
+
+
+cdef inline vec bias_lanes(const real *bias, index_t first, int count) noexcept nogil:
+    return load_lanes(bias + first, 0, count) if bias else splat(0)
+
+
+cdef inline void move_transposed(
+    bint gather, bint plain, Image image, index_t origin, const Route *route, index_t channels,
+    real *sheet, const real *bias,
+) noexcept nogil:
+    cdef const index_t *places
+    cdef index_t block, run, at, left, stride = route.channel_stride
+    cdef int count, pixels
+    cdef vec shift
+    for block in range(ceil_div(channels, LANES)):
+        count = lanes_below(channels - block * LANES)
+        shift = bias_lanes(bias, block * LANES, count)
+        places = route.places
+        for run in range(route.runs):
+            at, left = origin + block * LANES * stride + route.starts[run], route.lengths[run]
+            while left:
+                pixels = lanes_below(left)
+                if plain and count == LANES and pixels == LANES:
+                    if gather:
+                        gather_square(True, image, at, stride, LANES, LANES, sheet, places)
+                    else:
+                        scatter_square(True, image, at, stride, LANES, LANES, sheet, places, shift)
+                elif gather:
+                    gather_square(plain, image, at, stride, count, pixels, sheet, places)
+                else:
+                    scatter_square(plain, image, at, stride, count, pixels, sheet, places, shift)
+                at, left, places = at + pixels, left - pixels, places + pixels
+        sheet += LANES
+
+
+cdef inline void move_vector(
+    bint gather, bint plain, Image image, index_t at, real *place, int count, const real *bias, index_t channel
+) noexcept nogil:
+    if gather:
+        store(place + channel, fetch(plain, image, at + channel, 0, count))
+    else:
+        deposit(plain, image, at + channel, load(place + channel) + bias_lanes(bias, channel, count), 0, count)
+
+
+cdef inline void move_straight(
+    bint gather, bint plain, Image image, index_t origin, const Route *route, index_t channels,
+    real *sheet, const real *bias,
+) noexcept nogil:
+    cdef const index_t *places = route.places
+    cdef index_t run, pixel, block, at, whole = channels // LANES, stride = route.pixel_stride
+    cdef int rest = <int>(channels % LANES)
+    cdef real *place
+    for run in range(route.runs):
+        at = origin + route.starts[run]
+        for pixel in range(route.lengths[run]):
+            place = sheet + places[pixel]
+            for block in range(whole):
+                move_vector(gather, plain, image, at, place, LANES, bias, block * LANES)
+            if rest:
+                move_vector(gather, plain, image, at, place, rest, bias, whole * LANES)
+            at += stride
+        places += route.lengths[run]
+
+
+cdef inline void move_pixels(
+    bint gather, Image image, index_t origin, const Route *route, index_t channels,
+    real *sheet, const real *bias,
+) noexcept nogil:
+    if route.channel_stride == 1:
+        if is_plain(image):
+            move_straight(gather, True, image, origin, route, channels, sheet, bias)
+        else:
+            move_straight(gather, False, image, origin, route, channels, sheet, bias)
+    elif is_plain(image):
+        move_transposed(gather, True, image, origin, route, channels, sheet, bias)
+    else:
+        move_transposed(gather, False, image, origin, route, channels, sheet, bias)
+
+
+cdef void gather_pixels(
+    Image image, index_t origin, const Route *route, index_t channels, real *sheet
+) noexcept nogil:
+    """Fill the sheet, with zeros for padding and up to a whole vector of channels."""
+    cdef index_t block, blank
+    move_pixels(True, image, origin, route, channels, sheet, NULL)
+    for block in range(ceil_div(channels, LANES)):
+        for blank in range(route.blanks):
+            store(sheet + route.blank_places[blank] + block * LANES, splat(0))
+
+
+cdef void scatter_pixels(
+    Image image, index_t origin, const Route *route, index_t channels, real *sheet, const real *bias
+) noexcept nogil:
+    move_pixels(False, image, origin, route, channels, sheet, bias)

@@ -1,0 +1,151 @@
+# A plan as the kernels read it. mxops/_backend/cpu/convolution/tables.py explains the fields.
+
+cdef enum:
+    AXES = 4  # batch, depth, height, width
+
+cdef struct Axis:
+    index_t size, stride, scale, entries
+    const index_t *indices
+    const index_t *places
+    const index_t *tile_places
+
+cdef struct Side:
+    Axis axes[AXES]
+    bint planar
+    index_t channel_stride
+    index_t channel_step, place_step, row_step, extent
+    index_t stream_step, stream_length
+
+cdef struct Banding:
+    index_t grid, bands, per_period, period, shift, tiles
+    const index_t *tile_origins
+
+cdef struct Weights:
+    index_t group_stride, filter_stride, depth_stride, tap_stride
+    index_t taps, pieces, piece_taps
+    const index_t *tap_slots
+    const index_t *piece_rows
+    const index_t *point_rows
+
+cdef struct Layout:
+    Banding banding[AXES]
+    Side source, target
+    Weights weights
+    bint lanewise, transformed
+    int sizes[2]
+    int outputs[2]
+    int taps[2]
+    index_t bands, tiles, points
+    index_t groups, depth, filters, depth_block, width, panel_rows, chunk
+    index_t phases, sources, least_window
+    const index_t *phase_places
+    const index_t *product_spans
+    const index_t *source_places
+    const index_t *source_spans
+    const index_t *weight_spans
+    index_t source_pitch, tile_pitch, source_matrix, target_matrix
+    index_t units, units_per_job, bands_per_job
+    const Layout *repair
+
+
+@cython.final
+cdef class Plan:
+    """Holds a Layout, and the tables to which it points."""
+
+    cdef Layout layout
+    cdef double cycles
+    cdef list kept
+
+    def __init__(self, tables, Plan repair):
+        cdef Layout *layout = &self.layout
+        cdef int i
+        self.kept = [repair]
+        self.cycles = tables.cycles
+        layout.repair = NULL if repair is None else &repair.layout
+        layout.bands = layout.tiles = 1
+        for i in range(AXES):
+            self.read_banding(&layout.banding[i], tables.banding[i])
+            layout.bands *= layout.banding[i].bands
+            layout.tiles *= layout.banding[i].tiles
+        self.read_side(&layout.source, tables.source)
+        self.read_side(&layout.target, tables.target)
+        self.read_weights(&layout.weights, tables.weights)
+        for i in range(2):
+            layout.outputs[i], layout.taps[i] = tables.outputs[i], tables.taps[i]
+            layout.sizes[i] = layout.outputs[i] + layout.taps[i] - 1
+        layout.points = layout.sizes[0] * layout.sizes[1]
+        layout.transformed, layout.lanewise = layout.points > 1, tables.lanewise
+        layout.groups, layout.depth, layout.filters = tables.groups, tables.depth, tables.filters
+        layout.depth_block, layout.width = tables.depth_block, tables.width
+        layout.panel_rows, layout.chunk = tables.panel_rows, tables.chunk
+        layout.phases, layout.sources = len(tables.phase_places), len(tables.source_places)
+        layout.least_window = tables.least_window
+        layout.phase_places = self.keep(tables.phase_places)
+        layout.product_spans = self.keep(tables.product_spans)
+        layout.source_places = self.keep(tables.source_places)
+        layout.source_spans = self.keep(tables.source_spans)
+        layout.weight_spans = self.keep(tables.weight_spans)
+        layout.source_pitch, layout.tile_pitch = tables.source_pitch, tables.tile_pitch
+        layout.source_matrix, layout.target_matrix = tables.source_matrix, tables.target_matrix
+        layout.units = layout.groups * ceil_div(layout.depth, layout.depth_block) * ceil_div(layout.filters, layout.width)
+        layout.units_per_job, layout.bands_per_job = tables.units_per_job, tables.bands_per_job
+
+    cdef const index_t *keep(self, values) except NULL:
+        table = np.array(values).astype(f"i{sizeof(index_t)}")
+        self.kept.append(table)
+        return <const index_t *>data_of(table)
+
+    cdef read_banding(self, Banding *banding, tables):
+        banding.grid, banding.bands = tables.grid, tables.bands
+        banding.per_period, banding.period, banding.shift = tables.per_period, tables.period, tables.shift
+        banding.tiles, banding.tile_origins = len(tables.tile_origins), self.keep(tables.tile_origins)
+
+    cdef read_side(self, Side *side, tables):
+        cdef int i
+        for i in range(AXES):
+            axis = tables.axes[i]
+            side.axes[i] = Axis(
+                axis.size, axis.stride, axis.scale, len(axis.indices),
+                self.keep(axis.indices), self.keep(axis.places), self.keep(axis.tile_places),
+            )
+        side.planar, side.channel_stride = tables.planar, tables.channel_stride
+        side.channel_step, side.place_step = tables.channel_step, tables.place_step
+        side.row_step, side.extent = tables.row_step, tables.extent
+        side.stream_step, side.stream_length = tables.stream_step, tables.stream_length
+
+    cdef read_weights(self, Weights *weights, tables):
+        weights[0] = Weights(
+            tables.group_stride, tables.filter_stride, tables.depth_stride, tables.tap_stride,
+            len(tables.tap_slots), len(tables.piece_rows), tables.piece_taps,
+            self.keep(tables.tap_slots), self.keep(tables.piece_rows), self.keep(tables.point_rows),
+        )
+
+
+# A block of one group's source channels against a panel of its filters.
+cdef struct Unit:
+    index_t source_channel, source_count, depth
+    index_t target_channel, target_count
+    index_t weight_offset
+
+
+cdef Unit unit_at(const Layout *layout, index_t index) noexcept nogil:
+    cdef index_t panels = ceil_div(layout.filters, layout.width), blocks = ceil_div(layout.depth, layout.depth_block)
+    cdef index_t group = index // (panels * blocks)
+    cdef index_t first_filter = index % panels * layout.width
+    cdef index_t first_depth = index // panels % blocks * layout.depth_block
+    cdef Unit unit
+    unit.depth = min(layout.depth_block, layout.depth - first_depth)
+    unit.target_channel = group * layout.filters + first_filter
+    unit.target_count = min(layout.width, layout.filters - first_filter)
+    unit.source_channel = unit.target_channel if layout.lanewise else group * layout.depth + first_depth
+    unit.source_count = unit.target_count if layout.lanewise else unit.depth
+    unit.weight_offset = (
+        group * layout.weights.group_stride
+        + first_filter * layout.weights.filter_stride
+        + first_depth * layout.weights.depth_stride
+    )
+    return unit
+
+
+cdef inline index_t panel_size(const Layout *layout) noexcept nogil:
+    return layout.panel_rows * layout.width

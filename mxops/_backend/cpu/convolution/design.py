@@ -1,0 +1,105 @@
+"""The choices that make a plan."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from math import prod
+from typing import NamedTuple
+
+from mxops._backend.cpu.convolution.bands import (
+    Cut,
+    Footprint,
+    band_count,
+    ceil_div,
+    source_footprint,
+    target_footprint,
+)
+from mxops._backend.cpu.convolution.problem import Problem
+from mxops._backend.cpu.convolution.schemes import Scheme
+
+
+class Lanes(Enum):
+    """What the lanes of a vector hold."""
+
+    FILTERS = auto()  # for dense layers
+    GROUPS = auto()  # for depthwise layers
+    POSITIONS = auto()  # for layers with too few channels to fill a vector
+
+
+class Vectors(NamedTuple):
+    """The build of the kernels that a plan is for."""
+
+    lanes: int
+    registers: int
+    itemsize: int
+
+    @property
+    def bytes(self) -> int:
+        return self.lanes * self.itemsize
+
+
+class Method(NamedTuple):
+    """Fixes the order of every sum in a forward pass, and so its bits."""
+
+    problem: Problem
+    vectors: Vectors
+    lanes: Lanes
+    schemes: tuple[Scheme, ...]
+    gradient: bool
+
+    @property
+    def points(self) -> int:
+        return self.schemes[-2].points * self.schemes[-1].points
+
+    @property
+    def source_planar(self) -> bool:
+        """A source that is only read as scalars needs no transposing."""
+        as_scalars = self.lanes is Lanes.FILTERS and self.points == 1
+        return self.target_planar or (as_scalars and not self.problem.channels_last)
+
+    @property
+    def target_planar(self) -> bool:
+        return self.lanes is Lanes.POSITIONS
+
+
+class Banding(NamedTuple):
+    cuts: tuple[Cut, ...]
+    bands: int
+    source: tuple[Footprint, ...]
+    target: tuple[Footprint, ...]
+
+
+def banding_for(method: Method, cuts: tuple[Cut, ...]) -> Banding:
+    pairs = list(zip(method.schemes, cuts, strict=True))
+    # With positions in the lanes, the gaps between a band's rows are computed too.
+    tight = method.target_planar and cuts[-2].tiles > 1
+    return Banding(
+        cuts,
+        prod(band_count(*pair) for pair in pairs),
+        (*(source_footprint(*pair) for pair in pairs[:-1]), source_footprint(*pairs[-1], tight)),
+        tuple(target_footprint(*pair) for pair in pairs),
+    )
+
+
+class Design(NamedTuple):
+    """A unit is `depth_block` source channels against `width` filters of one group."""
+
+    method: Method
+    banding: Banding
+    width: int
+    depth_block: int
+    units_per_job: int = 1
+    bands_per_job: int = 1
+
+    @property
+    def panels(self) -> int:
+        return ceil_div(self.method.problem.filters, self.width)
+
+    @property
+    def units(self) -> int:
+        problem = self.method.problem
+        return problem.groups * ceil_div(problem.depth, self.depth_block) * self.panels
+
+    @property
+    def slabs(self) -> int:
+        return ceil_div(self.banding.bands, self.bands_per_job)

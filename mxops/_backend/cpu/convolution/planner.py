@@ -1,0 +1,189 @@
+"""Chooses a design by its estimated cost, never by timing, so that results repeat bit for bit.
+
+Whatever orders a sum is chosen first, without regard to the threads. Only then is the work shared
+out among those that there are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+from math import inf, prod
+
+from mxops._backend.cpu.convolution.bands import Cut, ceil_div, cut_bands, even_size, round_up
+from mxops._backend.cpu.convolution.costs import L2_BYTES, PRICES, effort_of, total_cycles
+from mxops._backend.cpu.convolution.design import Design, Lanes, Method, Vectors, banding_for
+from mxops._backend.cpu.convolution.problem import Problem, across_groups
+from mxops._backend.cpu.convolution.schemes import Scheme, scheme_for, transformed_schemes
+
+# Keeps float32 within 1e-5 of the largest result, with a margin of about two.
+MOST_ERROR_GROWTH = 15.0
+_SCHEMES_PER_AXIS = 4
+_BAND_TILES = (1, 6, 12, 18, 24, 32, 48, 64, 96, 128, 192, 384, 768, 1536, 3072, 6144, 16384)
+_LARGEST_BAND_BYTES = 4 * L2_BYTES
+_LONGEST_JOB_CYCLES = 1e8  # Ctrl-C is noticed between jobs
+# A slab is summed in one precision, block after block.
+_MOST_SLAB_BANDS, _MOST_SLAB_TILES = 256, 1 << 16
+_JOBS_FOR_MANY_CORES = 64
+
+Priced = tuple[float, Design]
+
+
+def _multiplies(schemes: Iterable[Scheme]) -> int:
+    return prod(scheme.tiles * scheme.products for scheme in schemes)
+
+
+def _transform_pairs(direct: tuple[Scheme, ...], gradient: bool) -> list[tuple[Scheme, ...]]:
+    """Offer transforms of the last two axes, fewest multiplies first."""
+    options = []
+    for plain in direct[-2:]:
+        # A larger transform has to save multiplies to be worth its error.
+        ladder = [plain]
+        for scheme in sorted(transformed_schemes(plain.axis), key=lambda scheme: scheme.points):
+            if _multiplies([scheme]) < _multiplies(ladder[-1:]):
+                ladder.append(scheme)
+        options.append([plain, *ladder[1:][-_SCHEMES_PER_AXIS:]])
+    pairs = [
+        (*direct[:-2], down, across)
+        for down, across in product(*options)
+        if 1 < down.error_growth(gradient) * across.error_growth(gradient) <= MOST_ERROR_GROWTH
+    ]
+    return sorted(pairs, key=_multiplies)
+
+
+def methods(
+    problem: Problem, vectors: Vectors, gradient: bool, transforms: bool, gaps: bool
+) -> Iterator[Method]:
+    """Offer the ways to compute a problem.
+
+    With `gaps`, a weight gradient may multiply source elements outside any window by zero.
+    """
+    direct = tuple(scheme_for(axis) for axis in problem.axes)
+    if problem.depth == problem.filters == 1:
+        yield Method(across_groups(problem), vectors, Lanes.GROUPS, direct, gradient)
+    if gaps or not gradient:
+        yield Method(problem, vectors, Lanes.POSITIONS, direct, gradient)
+    yield Method(problem, vectors, Lanes.FILTERS, direct, gradient)
+    if transforms and problem.depth > 1:
+        for schemes in _transform_pairs(direct, gradient):
+            yield Method(problem, vectors, Lanes.FILTERS, schemes, gradient)
+
+
+def _least_cycles(method: Method) -> float:
+    problem, lanes = method.problem, method.vectors.lanes
+    columns = problem.filters / lanes if method.target_planar else ceil_div(problem.filters, lanes)
+    return _multiplies(method.schemes) * problem.groups * problem.depth * columns * PRICES.fma
+
+
+def widths(method: Method) -> list[int]:
+    """List panel widths, from that of a full register tile down to one vector."""
+    lanes, widest = method.vectors.lanes, method.vectors.registers // 8
+    if method.lanes is Lanes.GROUPS:
+        widest = 4 * 64 // method.vectors.bytes if method.problem.channels_last else 1
+    columns = ceil_div(method.problem.filters, lanes)
+    sizes = {even_size(columns, widest >> halvings) for halvings in range(3)}
+    return [size * lanes for size in sorted(sizes, reverse=True)]
+
+
+def depth_blocks(method: Method) -> list[int]:
+    """Only a weight gradient, which does not sum over them, can split the source channels."""
+    depth, lanes = method.problem.depth, method.vectors.lanes
+    if not method.gradient:
+        return [depth]
+    rows = method.points * prod(len(scheme.pieces) for scheme in method.schemes)
+    row_bytes = widths(method)[0] * method.vectors.itemsize * (lanes if method.target_planar else 1)
+    largest = max(2 * L2_BYTES // (rows * row_bytes), 1)
+    sizes = {even_size(depth, largest >> halvings) for halvings in range(3)}
+    sizes |= {ceil_div(min(sizes), 2)}
+    grain = lanes if method.points > 1 else 1
+    return sorted({min(round_up(size, grain), depth) for size in sizes}, reverse=True)
+
+
+def band_designs(method: Method, sizes: Iterable[int]) -> Iterator[Design]:
+    """Offer bands from small to large, until they outgrow the caches."""
+    width, depth_block, seen = widths(method)[0], depth_blocks(method)[0], None
+    for tiles in sizes:
+        cuts = cut_bands(method.schemes, tiles, method.vectors.lanes)
+        if cuts != seen:
+            yield Design(method, banding_for(method, cuts), width, depth_block)
+        seen = cuts
+
+
+def _with_slabs(design: Design) -> Design:
+    """Give a weight gradient as many slabs as it can have for a few percent of its time."""
+    effort, bands = effort_of(design), design.banding.bands
+    affordable = 0.05 * bands * (effort.unit + effort.source / design.panels) / effort.panel
+    wanted = max(2, _JOBS_FOR_MANY_CORES // design.units)
+    slabs = 1 << max(int(min(affordable, wanted)).bit_length() - 1, 0)
+    longest = min(
+        _MOST_SLAB_BANDS,
+        _MOST_SLAB_TILES // prod(cut.tiles for cut in design.banding.cuts),
+        int(_LONGEST_JOB_CYCLES / (effort.source + effort.unit)),
+    )
+    return design._replace(bands_per_job=even_size(bands, min(longest, ceil_div(bands, slabs))))
+
+
+def _shared_out(design: Design, threads: int) -> Priced:
+    """Choose how many units a job takes. More of them share the cost of its source."""
+    effort = effort_of(design)
+    most = _LONGEST_JOB_CYCLES / (design.bands_per_job * (effort.source + effort.unit))
+    if design.method.gradient:
+        most = min(most, 4 * L2_BYTES / effort.panel_bytes)
+    counts = {even_size(design.units, int(most))}
+    if threads > 1:
+        parts = ceil_div(threads, design.slabs)
+        counts |= {ceil_div(design.units, parts << doublings) for doublings in range(3)}
+    if design.method.gradient:
+        counts |= {1, even_size(design.panels, 2), design.panels}
+    largest = min(even_size(design.units, int(most)), design.units)
+    options = [design._replace(units_per_job=count) for count in counts if count <= largest]
+    return min(
+        ((total_cycles(option, effort, threads), option) for option in options),
+        key=lambda priced: priced[0],
+    )
+
+
+def _best_band(method: Method, sizes: Iterable[int], threads: int) -> Priced:
+    best: Priced | None = None
+    for design in band_designs(method, sizes):
+        effort = effort_of(design)
+        if best and effort.source_bytes + effort.unit_bytes > _LARGEST_BAND_BYTES:
+            break
+        priced = _shared_out(_with_slabs(design) if method.gradient else design, threads)
+        if best is None or priced[0] < best[0]:
+            best = priced
+    assert best is not None
+    return best
+
+
+def choose_method(candidates: Iterable[Method]) -> Method:
+    least, chosen = inf, None
+    for method in candidates:
+        if _least_cycles(method) < least:
+            cycles, _ = _best_band(method, _BAND_TILES[::2], threads=1)
+            if cycles < least:
+                least, chosen = cycles, method
+    assert chosen is not None
+    return chosen
+
+
+def choose_design(method: Method, threads: int) -> Priced:
+    """Give the design for a method, and the cycles that it takes in all."""
+    # Bands order a weight gradient's sums, so there they suit the fewest threads that share work.
+    _, banded = _best_band(method, _BAND_TILES, 2 if method.gradient else threads)
+    options = [
+        _shared_out(banded._replace(width=width, depth_block=depth_block), threads)
+        for width, depth_block in product(widths(method), depth_blocks(method))
+    ]
+    _, design = min(options, key=lambda priced: priced[0])
+    return total_cycles(design, effort_of(design), threads=1), design
+
+
+def repair_design(design: Design) -> Design:
+    """Give the direct design whose band is one tile of a transformed design."""
+    schemes = design.method.schemes
+    method = design.method._replace(
+        schemes=tuple(scheme_for(scheme.axis, spacing=scheme.spacing) for scheme in schemes)
+    )
+    banding = banding_for(method, tuple(Cut(scheme.outputs) for scheme in schemes))
+    return design._replace(method=method, banding=banding)

@@ -1,0 +1,325 @@
+"""Spells a design out as the tables of offsets that drive the kernels.
+
+A band's copy of an array is a sheet, in which a place is an offset in elements. A sheet is planar,
+with a plane for each channel, or keeps each pixel's channels together.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mxops._backend.cpu.convolution.bands import Cut, Footprint, band_count, ceil_div, round_up
+from mxops._backend.cpu.convolution.design import Design, Lanes
+from mxops._backend.cpu.convolution.schemes import MISSING, Piece, Scheme, live_points
+
+Table = Sequence[int] | np.ndarray[Any, Any]
+CHUNK_VECTORS = 2  # source channels that are transformed together
+
+
+class BandingTables(NamedTuple):
+    """Band `i` starts at `i // per_period * period + i % per_period * shift` on the grid."""
+
+    grid: int
+    bands: int
+    per_period: int
+    period: int
+    shift: int
+    tile_origins: Table  # ascending, from the band's start
+
+
+class AxisTables(NamedTuple):
+    size: int
+    stride: int
+    scale: int
+    indices: Table  # ascending, from the band's start; along a planar row, of each stream's start
+    places: Table  # of those indices
+    tile_places: Table
+
+
+class SideTables(NamedTuple):
+    axes: list[AxisTables]
+    planar: bool
+    channel_stride: int  # in the array
+    channel_step: int  # in the sheet, like the next three
+    place_step: int
+    row_step: int
+    extent: int
+    stream_step: int
+    stream_length: int
+
+
+class WeightTables(NamedTuple):
+    group_stride: int
+    filter_stride: int
+    depth_stride: int
+    tap_stride: int
+    piece_taps: int
+    tap_slots: Table  # piece * piece_taps + place in the piece, or MISSING
+    piece_rows: Table  # each piece's first row in a panel
+    point_rows: Table  # and the rows between its points
+
+
+class Tables(NamedTuple):
+    banding: list[BandingTables]
+    source: SideTables
+    target: SideTables
+    weights: WeightTables
+    lanewise: bool
+    outputs: tuple[int, int]
+    taps: tuple[int, int]
+    groups: int
+    depth: int
+    filters: int
+    depth_block: int
+    width: int
+    panel_rows: int
+    chunk: int
+    least_window: int  # the fewest taps behind any output
+    phase_places: Table
+    source_places: Table  # of each window
+    # Each phase and point is one product, which sums spans [product_spans[i], product_spans[i + 1]).
+    product_spans: Table
+    source_spans: Table
+    weight_spans: Table
+    # Transformed sources are [point][tile][window][channel], and targets [point][tile][filter].
+    source_pitch: int
+    tile_pitch: int
+    source_matrix: int
+    target_matrix: int
+    units_per_job: int
+    bands_per_job: int
+    cycles: float
+
+
+def _skewed(count: int, lanes: int) -> int:
+    """Round up to an odd number of vectors, so that equal steps spread over the cache's sets."""
+    return (ceil_div(count, lanes) | 1) * lanes
+
+
+def _banding_tables(scheme: Scheme, cut: Cut) -> BandingTables:
+    block = scheme.outputs * scheme.spacing
+    origins = np.add.outer(np.arange(cut.blocks) * block, np.arange(cut.residues)).ravel()
+    per_period = scheme.spacing // cut.residues
+    bands = band_count(scheme, cut)
+    return BandingTables(
+        scheme.axis.grid, bands, per_period, cut.blocks * block, cut.residues, origins
+    )
+
+
+class _Sheet:
+    """Lays out one side of a band. Segments are outermost, so each is a dense block."""
+
+    def __init__(
+        self, design: Design, footprints: tuple[Footprint, ...], planar: bool, channels: int
+    ) -> None:
+        self.design, self.footprints, self.planar = design, footprints, planar
+        method, lanes = design.method, design.method.vectors.lanes
+        lengths = [footprint.residues * footprint.length for footprint in footprints]
+        if method.target_planar:  # one flat index must serve both sides
+            lengths[-1] = design.banding.source[-1].length
+        row = lengths[-1]
+        plane = round_up(row * lengths[-2], lanes if method.target_planar else 1)
+        block = plane * lengths[0] * lengths[1]
+        if planar and block >= lanes:
+            block = _skewed(block, lanes)
+        counts = [len(footprint.segments) for footprint in footprints]
+        positions = block * prod(counts)
+
+        self.place_step = 1 if planar else channels
+        self.pitches = [size * self.place_step for size in (plane * lengths[1], plane, row, 1)]
+        self.segment_pitches = [block * prod(counts[i + 1 :]) * self.place_step for i in range(4)]
+        self.channel_step = _skewed(positions + method.target_planar * lanes, lanes) if planar else 1
+        self.extent = channels * (self.channel_step if planar else round_up(positions, lanes))
+
+    def window_places(self, axis: int) -> dict[int, int]:
+        footprint, pitch = self.footprints[axis], self.pitches[axis]
+        return {
+            window: segment * self.segment_pitches[axis]
+            + (window - windows[0]) // footprint.step * pitch
+            for segment, windows in enumerate(footprint.segments)
+            for window in windows
+        }
+
+    def _axis_tables(self, axis: int, size: int, stride: int) -> AxisTables:
+        footprint, pitch = self.footprints[axis], self.pitches[axis]
+        streams = self.planar and axis == len(self.footprints) - 1
+        indices: list[int] = []
+        places: list[int] = []
+        for segment, windows in enumerate(footprint.segments):
+            length = 1 if streams else footprint.segment_length(windows)
+            for residue in range(footprint.residues):
+                index = windows[0] + residue * footprint.scale
+                place = segment * self.segment_pitches[axis] + residue * footprint.length * pitch
+                indices += range(index, index + length * footprint.step, footprint.step)
+                places += range(place, place + length * pitch, pitch)
+        order = np.argsort(indices, kind="stable")
+        cut, outputs = self.design.banding.cuts[axis], self.design.method.schemes[axis].outputs
+        tiles = np.add.outer(
+            np.arange(cut.blocks) * outputs, np.arange(cut.residues) * footprint.length
+        )
+        return AxisTables(
+            size,
+            stride,
+            footprint.scale,
+            np.take(indices, order),
+            np.take(places, order),
+            tiles.ravel() * pitch,
+        )
+
+    def tables(self, sizes: list[int], channels: int) -> SideTables:
+        """Describe the sheet against an array of `sizes` and `channels`."""
+        channels_last = self.design.method.problem.channels_last
+        pixels = prod(sizes[1:])
+        strides = [prod(sizes[i + 1 :]) * (channels if channels_last else 1) for i in range(4)]
+        strides[0] = pixels * channels
+        return SideTables(
+            [self._axis_tables(i, sizes[i], strides[i]) for i in range(4)],
+            self.planar,
+            1 if channels_last else pixels,
+            self.channel_step,
+            self.place_step,
+            self.pitches[-2],
+            self.extent,
+            self.footprints[-1].step,
+            self.footprints[-1].length,
+        )
+
+
+def _combined_places(sheet: _Sheet, offsets: Sequence[Sequence[int]]) -> list[int]:
+    """Give the place of each combination of one offset per axis, in row-major order."""
+    places = [0]
+    for axis, along in enumerate(offsets):
+        known = sheet.window_places(axis)
+        places = [place + known[offset] for place in places for offset in along]
+    return places
+
+
+class _Terms:
+    """Orders the terms of every product, and the panel rows that hold their weights."""
+
+    def __init__(self, design: Design, window_offsets: list[int], point_offset: int) -> None:
+        self.design, self.point_offset = design, point_offset
+        self.schemes = schemes = design.method.schemes
+        windows = product(*(scheme.windows for scheme in schemes))
+        self.window_offsets = dict(zip(windows, window_offsets, strict=True))
+        self.piece_taps = schemes[-2].taps * schemes[-1].taps
+        self.tap_slots = [MISSING] * prod(scheme.axis.kernel for scheme in schemes)
+        self.piece_rows: list[int] = []
+        self.point_rows: list[int] = []
+        self.product_spans = [0]
+        self.source_spans: list[int] = []
+        self.weight_spans: list[int] = []
+        self.panel_rows = 0
+        by_phase: list[dict[int, list[Piece]]] = []
+        for scheme in schemes:
+            by_phase.append({phase: [] for phase in scheme.axis.phases})
+            for piece in scheme.pieces:
+                by_phase[-1][piece.phase].append(piece)
+        for pieces in product(*(phases.values() for phases in by_phase)):
+            self._add_phase(list(product(*pieces)))
+
+    def _add_phase(self, pieces: list[tuple[Piece, ...]]) -> None:
+        design, (down, across) = self.design, self.schemes[-2:]
+        rows = len(pieces) * design.depth_block | (design.method.points > 1)
+        spans: list[list[tuple[int, int]]] = [[] for _ in range(design.method.points)]
+        for number, piece in enumerate(pieces):
+            self._number_taps(piece)
+            row = self.panel_rows + number * design.depth_block
+            self.piece_rows.append(row)
+            self.point_rows.append(rows)
+            offset = self.window_offsets[tuple([part.window for part in piece])]
+            for y in live_points(piece[-2], down.points):
+                for x in live_points(piece[-1], across.points):
+                    point = y * across.points + x
+                    weights = (row + point * rows) * design.width
+                    spans[point].append((offset + point * self.point_offset, weights))
+        for terms in spans:
+            self.source_spans += [source for source, _ in terms]
+            self.weight_spans += [weights for _, weights in terms]
+            self.product_spans.append(len(self.source_spans))
+        self.panel_rows += rows * design.method.points
+
+    def _number_taps(self, piece: tuple[Piece, ...]) -> None:
+        first_slot = len(self.piece_rows) * self.piece_taps
+        for slot, indices in enumerate(product(*[part.kernel_indices for part in piece])):
+            if MISSING not in indices:
+                flat = 0
+                for index, scheme in zip(indices, self.schemes, strict=True):
+                    flat = flat * scheme.axis.kernel + index
+                self.tap_slots[flat] = first_slot + slot
+
+
+def _fewest_taps(scheme: Scheme) -> int:
+    counts: dict[int, int] = {}
+    for tap in scheme.axis.taps:
+        counts[tap.phase] = counts.get(tap.phase, 0) + 1
+    return min(counts.values())
+
+
+def spell_out(design: Design, cycles: float) -> Tables:
+    method, banding = design.method, design.banding
+    problem, schemes, lanes = method.problem, method.schemes, method.vectors.lanes
+    lanewise, transformed = method.lanes is Lanes.GROUPS, method.points > 1
+
+    source_pitch = round_up(design.depth_block, lanes)
+    chunk = min(CHUNK_VECTORS * lanes, source_pitch)
+    if method.source_planar:
+        source_channels = design.depth_block
+    elif lanewise:
+        source_channels = design.width
+    else:
+        source_channels = chunk if transformed else _skewed(design.depth_block, lanes)
+    target_channels = min(design.width, problem.filters) if method.target_planar else design.width
+    source = _Sheet(design, banding.source, method.source_planar, source_channels)
+    target = _Sheet(design, banding.target, method.target_planar, target_channels)
+    source_places = _combined_places(source, [scheme.windows for scheme in schemes])
+
+    tiles = prod(cut.tiles for cut in banding.cuts)
+    tile_pitch = _skewed(len(source_places) * source_pitch, lanes)
+    source_matrix = _skewed(tiles * tile_pitch, lanes)
+    point_places = [window * source_pitch for window in range(len(source_places))]
+    terms = _Terms(design, point_places if transformed else source_places, source_matrix)
+
+    every_source = problem.filters if lanewise else problem.groups * problem.depth
+    return Tables(
+        banding=[_banding_tables(*pair) for pair in zip(schemes, banding.cuts, strict=True)],
+        source=source.tables([axis.source for axis in problem.axes], every_source),
+        target=target.tables(
+            [axis.target for axis in problem.axes], problem.groups * problem.filters
+        ),
+        weights=WeightTables(
+            *problem.weight_strides,
+            terms.piece_taps,
+            terms.tap_slots,
+            terms.piece_rows,
+            terms.point_rows,
+        ),
+        lanewise=lanewise,
+        outputs=(schemes[-2].outputs, schemes[-1].outputs),
+        taps=(schemes[-2].taps, schemes[-1].taps),
+        groups=problem.groups,
+        depth=problem.depth,
+        filters=problem.filters,
+        depth_block=design.depth_block,
+        width=design.width,
+        panel_rows=terms.panel_rows,
+        chunk=chunk,
+        least_window=prod(map(_fewest_taps, schemes)),
+        phase_places=_combined_places(target, [axis.phases for axis in problem.axes]),
+        source_places=source_places,
+        product_spans=terms.product_spans,
+        source_spans=terms.source_spans,
+        weight_spans=terms.weight_spans,
+        source_pitch=source_pitch,
+        tile_pitch=tile_pitch,
+        source_matrix=source_matrix,
+        target_matrix=_skewed(tiles * design.width, lanes),
+        units_per_job=design.units_per_job,
+        bands_per_job=design.bands_per_job,
+        cycles=cycles,
+    )

@@ -1,0 +1,91 @@
+"""Convolution geometries, and a way to steer the planner onto each of its paths."""
+
+import contextlib
+from unittest import mock
+
+import numpy as np
+from kernel_checks import Out
+
+from mxops._backend import cpu
+from mxops._backend.cpu.convolution import planner
+from mxops._base.geometry import ConvGeometry
+
+PATHS = ["FILTERS", "POSITIONS", "GROUPS", "WINOGRAD"]
+
+
+def geometry(batch, channels, filters, image, kernel, stride=1, dilate=1, pad=0, **more):
+    image, kernel, stride, dilate, pad = np.broadcast_arrays(image, kernel, stride, dilate, pad)
+    grid = (image + 2 * pad - dilate * (kernel - 1) - 1) // stride + 1
+    per_axis = (tuple(map(int, v)) for v in (image, grid, kernel, stride, dilate, pad))
+    sizes = map(int, (batch, channels, filters, more.pop("groups", 1)))
+    return ConvGeometry(*sizes, *per_axis, **more)
+
+
+def random_geometry(rng, path):
+    rank = rng.integers(1, 4)
+    image = rng.integers(1, [150, 26, 9][rank - 1], rank)
+    pad = np.maximum(rng.choice([0, 0, 1, 1, 2, 5, -1], rank), -((image - 1) // 2))
+    dilate = rng.choice([1, 1, 1, 1, 2, 3, 6], rank)
+    kernel = rng.choice([1, 2, 3, 3, 4, 5, 7, 11][: 10 - 2 * rank], rank)
+    kernel = np.minimum(kernel, (image + 2 * pad - 1) // dilate + 1)
+    stride = rng.choice([1, 1, 1, 1, 2, 2, 3, 8, 19], rank)
+    if path == "GROUPS":
+        groups, channels, filters = rng.integers(1, 80), 1, 1
+    else:
+        groups = rng.choice([1, 1, 1, 2, 3])
+        channels, filters = rng.choice([1, 2, 3, 5, 8, 16, 21, 37, 70], 2)
+    return geometry(
+        *(rng.integers(1, 4), groups * channels, groups * filters),
+        *(image, kernel, stride, dilate, pad),
+        groups=groups,
+        channels_last=bool(rng.integers(2)),
+    )
+
+
+def calls(geom, x, w, y, biases=(None, None)):
+    """List the three kernels, each with its arguments."""
+    return [
+        ("conv", geom, x, w, biases[0], Out(y.shape, x.dtype), None),
+        ("conv_data", geom, y, w, biases[1], Out(x.shape, x.dtype), None),
+        ("conv_weight", geom, x, y, Out(w.shape, x.dtype)),
+    ]
+
+
+def shapes(geom):
+    return geom.data_shape, geom.weight_shape, geom.output_shape
+
+
+def path_of(method):
+    return "WINOGRAD" if method.points > 1 else method.lanes.name
+
+
+@contextlib.contextmanager
+def steered(path, seed=0):
+    """Take a method on `path` wherever there is one, with any design that the planner might give.
+
+    Whatever may depend on the thread count is drawn anew for each count.
+    """
+
+    def choose_method(candidates):
+        candidates = list(candidates)
+        matching = [method for method in candidates if path_of(method) == path] or candidates
+        return matching[seed % len(matching)]
+
+    def choose_design(method, threads):
+        rng = np.random.default_rng([seed, threads])
+        fixed = np.random.default_rng(seed) if method.gradient else rng
+        design = next(planner.band_designs(method, [int(fixed.choice([1, 5, 20, 100, 700]))]))
+        design = design._replace(
+            bands_per_job=int(fixed.integers(1, 9)) if method.gradient else 1,
+            width=int(rng.choice(planner.widths(method))),
+            depth_block=int(rng.choice(planner.depth_blocks(method))),
+            units_per_job=int(rng.integers(1, 5)),
+        )
+        return 1e9, design
+
+    with mock.patch.multiple(planner, choose_method=choose_method, choose_design=choose_design):
+        cpu.set_transforms(True)  # which also forgets the plans
+        try:
+            yield
+        finally:
+            cpu.set_transforms(True)
