@@ -1,0 +1,60 @@
+"""The element types that arrays can have."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from mxops._base.errors import ArgumentTypeError
+
+DType = np.dtype[Any]
+DTypeLike = Any
+
+BOOL: DType = np.dtype(np.bool_)
+INT32: DType = np.dtype(np.int32)
+INT64: DType = np.dtype(np.int64)
+FLOAT16: DType = np.dtype(np.float16)
+BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
+FLOAT32: DType = np.dtype(np.float32)
+FLOAT64: DType = np.dtype(np.float64)
+
+HALVES = frozenset({FLOAT16, BFLOAT16})
+FLOATS = HALVES | {FLOAT32, FLOAT64}
+INTEGERS = frozenset(np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8))
+_CANONICAL = {dtype: dtype for dtype in (*FLOATS, *INTEGERS, BOOL)}
+
+
+def parse_dtype(value: DTypeLike, default: DType | None = None, name: str = "dtype") -> DType:
+    """Resolve a dtype, a scalar type or a name. None stands for `default`, if there is one."""
+    if value is None:
+        if default is None:
+            raise ArgumentTypeError(f"{name} is required")
+        return default
+    try:
+        return _CANONICAL[np.dtype(value).newbyteorder("=")]
+    except (KeyError, TypeError, ValueError, SyntaxError):
+        raise ArgumentTypeError(
+            f"{name} must be a real floating, integer or boolean type, got {value!r}"
+        ) from None
+
+
+def accumulator(dtype: DType) -> DType:
+    """Give the dtype in which arithmetic of several steps on `dtype` runs."""
+    return FLOAT32 if dtype in HALVES else dtype
+
+
+def require_float(name: str, dtype: DType) -> None:
+    if dtype not in FLOATS:
+        raise ArgumentTypeError(
+            f"{name} must be float32, float64, float16 or bfloat16, got {dtype}"
+        )
+
+
+def require_same_dtype(**dtypes: DType | None) -> None:
+    """Check that the named arrays have one dtype. Absent ones are None."""
+    (first, expected), *others = dtypes.items()
+    for name, dtype in others:
+        if dtype is not None and dtype != expected:
+            raise ArgumentTypeError(f"{name} is {dtype} but {first} is {expected}; use astype")

@@ -1,0 +1,1 @@
+"""Storage, bare arrays, primitives, the tape and the operator registry."""

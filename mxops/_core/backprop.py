@@ -1,0 +1,164 @@
+"""Running the tape backwards."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from mxops._backend.interface import Buffer
+from mxops._base.errors import MXNetError, blame
+from mxops._core.array import Array, Spec, storage_of
+from mxops._core.primitive import Primitive, vjp
+from mxops._core.storage import copy_of
+from mxops._core.tape import Edge, Node, Variable, state
+from mxops._core.writing import mark_written, move_into
+
+_Pending = dict[Node, list[Array | None]]
+
+_FREED = (
+    "the graph has been freed by an earlier backward pass; "
+    "pass retain_graph=True to that one to run another"
+)
+
+
+class _Accumulate(Primitive):
+    def infer(self, first: Array, second: Array) -> Spec:
+        return first.shape, first._dtype
+
+    def forward(self, out: Buffer, first: Buffer, second: Buffer) -> None:
+        np.add(first, second, out=out)
+
+    @vjp("first", "second")
+    def grad(self, g: Array) -> tuple[Array, Array]:
+        return g, g
+
+
+_accumulate = _Accumulate()
+
+
+def hold(gradient: Array) -> bool:
+    """Note that a user can now reach a gradient's memory. Returns whether one already could."""
+    storage = storage_of(gradient)
+    held, storage.held = storage.held, True
+    return held
+
+
+def propagate(
+    heads: Sequence[Array],
+    head_gradients: Sequence[Array | None],
+    is_target: Callable[[Variable], bool],
+    retain_graph: bool,
+) -> dict[Variable, Array | None]:
+    """Find the gradient of each target that the heads reach. None is zero.
+
+    The steps are themselves recorded if this thread is recording.
+    """
+    edges = [_edge_of(head) for head in heads]
+    nodes = _ancestors(node for node, _ in edges)
+    found: dict[Variable, Array | None] = {
+        node: None for node in nodes if isinstance(node, Variable) and is_target(node)
+    }
+    useful: set[Node] = set(found)
+    for node in nodes:  # a freed node may have led to a target, so reaching it must be noticed
+        if node.released or any(edge and edge[0] in useful for edge in node.parents):
+            useful.add(node)
+
+    pending: _Pending = {}
+    for head, edge, gradient in zip(heads, edges, head_gradients, strict=True):
+        if gradient is not None:
+            hold(gradient)
+        if edge[0] in useful:
+            _send(pending, edge, _ones(head, edge[0]) if gradient is None else gradient)
+    for node in reversed(nodes):
+        if node not in pending:
+            continue
+        if isinstance(node, Variable):
+            (found[node],) = pending.pop(node)
+            continue
+        _step(node, pending, useful)
+        if not retain_graph:
+            node.release()
+    if not retain_graph:
+        for node, _ in edges:
+            if not isinstance(node, Variable):
+                node.release()
+    return found
+
+
+def variables_behind(heads: Sequence[Array]) -> set[Node]:
+    nodes = _ancestors(_edge_of(head)[0] for head in heads)
+    return {node for node in nodes if isinstance(node, Variable)}
+
+
+def deliver(found: dict[Variable, Array | None]) -> None:
+    """Write or add each gradient to its variable's `.grad`."""
+    targets = {variable.grad._storage for variable in found} - {None}
+    for variable, gradient in found.items():
+        if gradient is not None and gradient._storage in targets:  # a `.grad` was a head gradient
+            found[variable] = Array(copy_of(gradient._data), gradient._device)
+    for variable, gradient in found.items():
+        target = variable.grad
+        if variable.grad_req == "add":
+            if gradient is not None:
+                with np.errstate(all="ignore"):
+                    target._data += gradient._data
+        elif gradient is None:
+            target._data.fill(0)
+        elif hold(gradient):
+            target._data[...] = gradient._data
+        else:
+            move_into(target, Array(gradient._data, gradient._device))
+        mark_written(target)
+
+
+def _edge_of(head: Array) -> Edge:
+    if head._edge is None:
+        raise MXNetError(
+            "cannot differentiate an array that was not recorded: compute it inside "
+            "autograd.record(), from arrays on which attach_grad() was called"
+        )
+    if head._edge[0].released:
+        raise MXNetError(_FREED)
+    return head._edge
+
+
+def _ancestors(heads: Iterable[Node]) -> list[Node]:
+    """List the heads and all that they were computed from, oldest first."""
+    seen = set(heads)
+    unvisited = list(seen)
+    while unvisited:
+        node = unvisited.pop()
+        for edge in (*node.parents, *node.blocked):
+            if edge and edge[0] not in seen:
+                seen.add(edge[0])
+                unvisited.append(edge[0])
+    return sorted(seen, key=lambda node: node.serial)
+
+
+def _ones(head: Array, node: Node) -> Array:
+    ones = np.broadcast_to(np.ones((), head._dtype), head.shape)
+    uniform = node.takes_uniform_gradient and not state.recording
+    return Array(ones if uniform else copy_of(ones), head._device)
+
+
+def _send(pending: _Pending, edge: Edge, gradient: Array) -> None:
+    node, output = edge
+    if node not in pending:
+        pending[node] = [None] * len(node.outputs)
+    earlier = pending[node][output]
+    pending[node][output] = gradient if earlier is None else _accumulate(earlier, gradient)
+
+
+def _step(node: Node, pending: _Pending, useful: set[Node]) -> None:
+    if node.released:
+        raise MXNetError(_FREED)
+    wanted = {i: edge for i, edge in enumerate(node.parents) if edge and edge[0] in useful}
+    try:
+        gradients = node.backward(pending.pop(node), list(wanted))
+        for position, edge in wanted.items():
+            gradient = gradients[position]
+            if gradient is not None:
+                _send(pending, edge, gradient)
+    except (MXNetError, MemoryError) as error:
+        raise blame(f"backward of {node.name}", error) from None

@@ -1,0 +1,183 @@
+"""Primitives: the steps that the tape records, each with its shape, value and gradient rules."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from mxops import _backend
+from mxops._base.errors import MXNetError
+from mxops._base.geometry import Shape
+from mxops._core.array import Array, Spec
+from mxops._core.storage import allocate
+from mxops._core.tape import Edge, Node, Saved, live_edge, state
+
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+_RESULT = -1
+
+
+class Vjp(NamedTuple):
+    """`rule(primitive, g, *saved)` gives the gradients of the inputs at positions `inputs`."""
+
+    inputs: tuple[int, ...]
+    saves: tuple[int, ...]
+    rule: Callable[..., Any]
+
+
+def vjp(*inputs: str) -> Callable[[Rule], Rule]:
+    """Mark a method as the gradient rule of the named inputs.
+
+    Its parameters after `g` name what the tape saves for it: inputs, or `result`.
+    """
+
+    def mark(rule: Rule) -> Rule:
+        rule.__dict__["differentiates"] = inputs
+        return rule
+
+    return mark
+
+
+def saves_of(rule: Callable[..., Any], input_names: Sequence[str]) -> tuple[int, ...]:
+    parameters = list(inspect.signature(rule).parameters)
+    saved = parameters[parameters.index("g") + 1 :]
+    return tuple(_RESULT if name == "result" else input_names.index(name) for name in saved)
+
+
+class Primitive:
+    """A function of arrays with one result, computed by NumPy.
+
+    The parameters of `infer` name the inputs. Gradient rules call primitives, so they can be
+    recorded and differentiated in turn.
+    """
+
+    constant_in: ClassVar[tuple[str, ...]] = ()  # inputs whose gradient is zero
+    takes_uniform_gradient: ClassVar[bool] = False
+    _vjps: dict[int, Vjp | None]
+
+    def __init_subclass__(cls) -> None:
+        names = list(inspect.signature(cls.infer).parameters)[1:]
+        cls._vjps = {names.index(name): None for name in cls.constant_in}
+        for _, rule in inspect.getmembers(cls, lambda member: hasattr(member, "differentiates")):
+            inputs = tuple(map(names.index, rule.differentiates))
+            cls._vjps.update(dict.fromkeys(inputs, Vjp(inputs, saves_of(rule, names), rule)))
+
+    def __call__(self, *inputs: Array) -> Array:
+        result = self.evaluate(*inputs)
+        if state.recording:
+            edges = list(map(live_edge, inputs))
+            if any(edges):
+                result._edge = (_Application(self, inputs, edges, result), 0)
+        return result
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    def infer(self, *inputs: Any, **named: Any) -> Spec:
+        """Give the result's shape and dtype."""
+        raise NotImplementedError
+
+    def forward(self, *buffers: Any, **named: Any) -> None:
+        """Fill the first buffer, which is not empty, from the inputs' buffers."""
+        raise NotImplementedError
+
+    def evaluate(self, *inputs: Any, **named: Any) -> Array:
+        """Make the result. A primitive that does not fill a new buffer overrides this."""
+        out = allocate(*self.infer(*inputs))
+        if out.size:
+            with np.errstate(all="ignore"):
+                self.forward(out, *[array._data for array in inputs])
+        return Array(out, inputs[0]._device)
+
+    def vjp_of(self, position: int) -> Vjp | None:
+        """Give an input's gradient rule, or None if its gradient is zero."""
+        if position not in self._vjps:
+            raise MXNetError(f"{self.name} has no gradient for input {position}")
+        return self._vjps[position]
+
+    def fit(self, gradient: Array, shape: Shape) -> Array:
+        """Bring a rule's result to its input's shape. Broadcasting primitives sum here."""
+        return gradient
+
+
+class Kernel(Primitive):
+    """A primitive that the back end computes: `forward` takes the back end before the buffers.
+
+    Kernels never see an empty buffer. A result with an empty input is a sum of nothing.
+    """
+
+    def evaluate(self, *inputs: Any, **named: Any) -> Array:
+        out = allocate(*self.infer(*inputs))
+        buffers = [array._data for array in inputs]
+        if out.size and buffers[0].size:
+            self.forward(_backend.active, out, *buffers)
+        else:
+            out.fill(0)
+        return Array(out, inputs[0]._device)
+
+
+class _Application(Node):
+    """A recorded call of a primitive."""
+
+    __slots__ = ("_primitive", "_saved")
+
+    def __init__(
+        self, primitive: Primitive, inputs: Sequence[Array], edges: list[Edge | None], result: Array
+    ) -> None:
+        self._primitive = primitive
+        self._saved: dict[int, Saved] = {}
+        parents, blocked = edges.copy(), []
+        for position, edge in enumerate(edges):
+            if edge is None:
+                continue
+            rule = primitive.vjp_of(position)
+            if rule is None:
+                parents[position] = None
+                blocked.append(edge)
+                continue
+            for source in rule.saves:
+                if source == _RESULT:
+                    self._saved[source] = Saved(result, None)
+                else:
+                    self._saved[source] = Saved(inputs[source], edges[source])
+        super().__init__([(result.shape, result._dtype)], parents, blocked)
+
+    @property
+    def name(self) -> str:
+        return self._primitive.name
+
+    @property
+    def takes_uniform_gradient(self) -> bool:
+        return self._primitive.takes_uniform_gradient
+
+    def backward(
+        self, gradients: Sequence[Array | None], wanted: Sequence[int]
+    ) -> Sequence[Array | None]:
+        primitive = self._primitive
+        found: dict[int, Array] = {}
+        results: list[Array | None] = [None] * len(self.parents)
+        for position in wanted:
+            rule, parent = primitive.vjp_of(position), self.parents[position]
+            assert rule and parent
+            if position not in found:
+                values = rule.rule(primitive, gradients[0], *map(self._restore, rule.saves))
+                several = len(rule.inputs) > 1
+                found.update(zip(rule.inputs, values if several else [values], strict=True))
+            shape, _ = parent[0].outputs[parent[1]]
+            results[position] = primitive.fit(found[position], shape)
+        return results
+
+    def _restore(self, source: int) -> Array:
+        return self._saved[source].restore((self, 0) if source == _RESULT else None)
+
+    def release(self) -> None:
+        super().release()
+        self._saved = {}
+        self._primitive = _SPENT  # a primitive can hold buffers too, such as indices
+
+
+_SPENT = Primitive()

@@ -1,0 +1,27 @@
+"""The operators, by the names that MXNet's graphs give them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Operator = Callable[..., Any]
+Body = TypeVar("Body", bound=Operator)
+
+OPERATORS: dict[str, Operator] = {}
+
+
+def operator(name: str) -> Callable[[Body], Body]:
+    """Register a function of bare arrays as an operator.
+
+    Its signature is its schema, in MXNet's argument order. It validates its arguments, calls
+    primitives, and returns arrays that share no memory with its inputs.
+    """
+
+    def register(body: Body) -> Body:
+        if OPERATORS.setdefault(name, body) is not body:
+            raise ValueError(f"two operators are named {name}")
+        body.__dict__["operator_name"] = name
+        return body
+
+    return register

@@ -1,0 +1,69 @@
+"""Allocation, and the record of changes that all views of one buffer share."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from mxops import _backend
+from mxops._backend.interface import Buffer, WeightCache
+from mxops._base.dtypes import DType
+from mxops._base.errors import AllocationError, ArgumentError, SizeOverflowError
+from mxops._base.geometry import Shape
+
+_MAX_BYTES = 2**63 - 1
+_MAX_DIMENSIONS = 32  # NumPy 1's limit
+_VIEWS_CACHED = 256
+
+
+def require_addressable(shape: Shape, dtype: DType) -> None:
+    if len(shape) > _MAX_DIMENSIONS:
+        raise ArgumentError(f"an array has at most {_MAX_DIMENSIONS} dimensions, got {len(shape)}")
+    if math.prod(filter(None, shape)) * dtype.itemsize > _MAX_BYTES:
+        raise SizeOverflowError(f"the size of a {dtype} array of shape {shape} overflows 64 bits")
+
+
+def allocate(shape: Shape, dtype: DType) -> Buffer:
+    """Take an uninitialised buffer from the back end's pool."""
+    try:
+        return _backend.active.empty(shape, dtype)
+    except (MemoryError, OverflowError, ValueError):
+        pass
+    require_addressable(shape, dtype)
+    size = math.prod(shape) * dtype.itemsize
+    raise AllocationError(f"cannot allocate {size:,} bytes for a {dtype} array of shape {shape}")
+
+
+def copy_of(data: Buffer) -> Buffer:
+    """Copy a buffer of any strides into a contiguous one."""
+    out = allocate(data.shape, data.dtype)
+    out[...] = data
+    return out
+
+
+class Storage:
+    """What is known about one allocation."""
+
+    __slots__ = ("_caches", "_size", "aliased", "held", "version")
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._caches: dict[Any, WeightCache] = {}
+        self.version = 0
+        self.aliased = False  # a second array has pointed into it, so its buffer must stay put
+        self.held = False  # a user may hold it, so the tape must not give it away as a gradient
+
+    def mark_written(self) -> None:
+        self.version += 1
+        self._caches = {}
+
+    def weight_cache(self, view: Buffer) -> WeightCache:
+        """Give the back end's notes on `view`, which last until the next write."""
+        key = view.shape if view.size == self._size else (view.ctypes.data, view.shape)
+        caches = self._caches
+        cache = caches.get(key)
+        if cache is None:
+            if len(caches) >= _VIEWS_CACHED:
+                caches.clear()
+            cache = caches[key] = {}
+        return cache

@@ -1,0 +1,1 @@
+"""What the `nd` and `np` front ends share."""

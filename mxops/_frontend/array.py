@@ -1,0 +1,191 @@
+"""The methods that `nd.NDArray` and `np.ndarray` have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, TypeVar
+
+from mxops._backend.interface import Buffer
+from mxops._base.attributes import require_default
+from mxops._base.devices import Context, parse_device
+from mxops._base.dtypes import INTEGERS, DTypeLike, parse_dtype
+from mxops._base.errors import ArgumentError, ArgumentTypeError, MXNetError, blame
+from mxops._core.array import Array, alias
+from mxops._core.tape import variable_of
+from mxops._frontend import gradients
+from mxops._frontend.export import adopt, gathered, method, require_array
+from mxops._frontend.operators import Arithmetic
+from mxops._ops import arrange, copies, indexing
+from mxops._ops.creation import untouched_zeros
+
+Self = TypeVar("Self", bound="FrontArray")
+
+
+class FrontArray(Arithmetic):
+    """An array as users see it. Operations are complete when they return."""
+
+    __slots__ = ()
+
+    _classes: ClassVar[dict[str, type[FrontArray]]] = {}
+
+    def __init_subclass__(cls, front_end: str | None = None) -> None:
+        if front_end:  # so that each can convert to the other without importing it
+            cls._classes[front_end] = cls
+
+    # Values
+
+    def asnumpy(self) -> Buffer:
+        """Copy the values to a NumPy array."""
+        return self._data.copy()
+
+    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> Buffer:
+        if copy is False:
+            raise ArgumentError("an mxops array cannot become a NumPy array without a copy")
+        return self.asnumpy() if dtype is None else self._data.astype(dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.asnumpy(), self._device)
+
+    def _only_element(self) -> Any:
+        if self.size != 1:
+            raise ArgumentError(f"an array of shape {self.shape} is not a single value")
+        return self._data.flat[0]
+
+    def item(self) -> Any:
+        """Give the only element as a Python number."""
+        return self._only_element().item()
+
+    def tolist(self) -> Any:
+        return self._data.tolist()
+
+    def __bool__(self) -> bool:
+        return bool(self.size and self._only_element())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __index__(self) -> int:
+        if self._dtype not in INTEGERS or self.size != 1:
+            raise ArgumentTypeError(f"a {self._dtype} array of shape {self.shape} is not an index")
+        return int(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else str(self)
+
+    def wait_to_read(self) -> None:
+        """Return at once: there is never pending work to wait for."""
+
+    wait_to_write = wait_to_read
+
+    # Indexing
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise ArgumentTypeError("an array of shape () has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value)._data.any())
+
+    def __getitem__(self, key: Any) -> Any:
+        try:
+            return adopt(self._element_shaped(indexing.get_item(self, key)), type(self))
+        except (MXNetError, MemoryError) as error:
+            raise blame("indexing", error) from None
+
+    @staticmethod
+    def _element_shaped(selection: Array) -> Array:
+        return selection
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        try:
+            indexing.set_item(self, key, value)
+        except (MXNetError, MemoryError) as error:
+            raise blame("assignment", error) from None
+
+    # Copies, conversions and devices
+
+    copy = method(copies.copy)
+    transpose = method(arrange.transpose, gathered)
+    swapaxes = method(arrange.swapaxes)
+    repeat = method(arrange.repeat)
+    tile = method(arrange.tile)
+    flip = method(arrange.flip)
+    _cast = method(copies.cast)
+
+    @property
+    def T(self) -> Any:
+        return self.transpose()
+
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> Any:
+        """Convert to `dtype`. Without `copy`, an array that has it already is returned itself."""
+        return self if not copy and parse_dtype(dtype) == self._dtype else self._cast(dtype)
+
+    def copyto(self, other: FrontArray | Context) -> Any:
+        """Copy into an array of the same shape, or to a new array on a device."""
+        if isinstance(other, Context):
+            result = self.copy()
+            result._device = parse_device(other)
+            return result
+        require_array("other", other, Array)
+        if other.shape != self.shape:
+            raise ArgumentError(f"cannot copy shape {self.shape} to shape {other.shape}")
+        other[...] = self
+        return other
+
+    @property
+    def context(self) -> Context:
+        return self._device
+
+    ctx = device = context
+
+    def as_in_context(self, context: Context) -> Any:
+        """Give this array if it is on that device, and otherwise a copy there."""
+        return self if parse_device(context) == self._device else self.copyto(context)
+
+    as_in_ctx = to_device = as_in_context
+
+    def _as_class(self, cls: type[FrontArray]) -> Any:
+        if isinstance(self, cls):
+            return self
+        twin = alias(self)
+        twin._edge = self._edge
+        return adopt(twin, cls)
+
+    def as_nd_ndarray(self) -> Any:
+        """Give an `nd.NDArray` with the same memory and history."""
+        return self._as_class(self._classes["nd"])
+
+    def as_np_ndarray(self) -> Any:
+        """Give an `np.ndarray` with the same memory and history."""
+        return self._as_class(self._classes["np"])
+
+    # Gradients
+
+    def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
+        """Make this a variable with a zero `.grad`, which backward writes, adds to or skips."""
+        require_default("stype", stype, None, "default")
+        gradients.mark_variables(self, adopt(untouched_zeros(self), type(self)), grad_req)
+
+    @property
+    def grad(self) -> Any:
+        """The gradient, or None if `attach_grad` has not been called."""
+        variable = variable_of(self)
+        return variable and FrontArray._as_class(variable.grad, type(self))  # type: ignore[arg-type]
+
+    def detach(self: Self) -> Self:
+        """Give an array with the same memory and no history."""
+        detached: Self = adopt(alias(self), type(self))
+        return detached
+
+    def backward(
+        self, out_grad: Array | None = None, retain_graph: bool = False, train_mode: bool = True
+    ) -> None:
+        """Compute this array's gradients, as `autograd.backward` does."""
+        gradients.backward(self, [out_grad], retain_graph, train_mode)

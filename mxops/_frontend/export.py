@@ -1,0 +1,202 @@
+"""Turning an operator into a function of one front end's arrays."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from mxops._base.attributes import SCALAR_TYPES
+from mxops._base.errors import ArgumentError, ArgumentTypeError, MXNetError, blame
+from mxops._core.array import Array, spec_of
+from mxops._core.registry import Operator
+from mxops._core.writing import move_into, require_writable
+
+Arguments = tuple[Any, ...]
+# Rewrites a call: gives its positionals, and may edit its keywords. It is also shown `out`.
+Adapter = Callable[[Arguments, dict[str, Any], Any], Arguments]
+Function = Callable[..., Any]
+
+# What an input may be besides one array, by its annotation.
+_ALSO_ALLOWED: dict[str, tuple[type, ...]] = {
+    "Array": (),
+    "Array | None": (type(None),),
+    "Operand": SCALAR_TYPES,
+    "Operand | None": (*SCALAR_TYPES, type(None)),
+}
+
+
+class _Input(NamedTuple):
+    position: int
+    name: str
+    also_allowed: tuple[type, ...]
+
+
+def require_array(name: str, value: object, cls: type[Array]) -> None:
+    if isinstance(value, cls):
+        return
+    if value is None:
+        raise ArgumentTypeError(f"{name} is required")
+    convert = "as_nd_ndarray() or as_np_ndarray()" if isinstance(value, Array) else "array()"
+    raise ArgumentTypeError(
+        f"{name} must be {_path(cls)}, got {_path(type(value))}; convert it with {convert}"
+    )
+
+
+def _path(cls: type) -> str:
+    return "an mxops array" if cls is Array else f"{cls.__module__}.{cls.__name__}"
+
+
+def adopt(result: Any, cls: type[Array]) -> Any:
+    """Give an operator's new arrays a front end's class. They have the same layout."""
+    if isinstance(result, Array):
+        result.__class__ = cls
+    elif isinstance(result, list):
+        for array in result:
+            array.__class__ = cls
+    return result
+
+
+def export(body: Operator, cls: type[Array] | None, *adapters: Adapter) -> Function:
+    """Wrap an operator to take and give arrays of `cls`, with `out=` and errors that name it.
+
+    With None for `cls` the result is a method, which serves the class of its first argument.
+    """
+    signature = inspect.signature(body)
+    parameters = list(signature.parameters.values())
+    title = re.sub("^_(np[ix]?_)?", "", getattr(body, "operator_name", body.__name__))
+    variadic = parameters[0].kind is inspect.Parameter.VAR_POSITIONAL
+    several = variadic or parameters[0].annotation == "Sequence[Array]"
+    inputs = [
+        _Input(position, parameter.name, _ALSO_ALLOWED[parameter.annotation])
+        for position, parameter in enumerate(parameters)
+        if parameter.annotation in _ALSO_ALLOWED and not several
+    ]
+    if "ctx" in signature.parameters:
+        adapters = (rename(device="ctx"), *adapters)
+
+    @functools.wraps(body)
+    def call(*args: Any, out: Any = None, name: str | None = None, **kwargs: Any) -> Any:
+        family = cls or type(args[0])
+        try:
+            for adapt in adapters:
+                args = adapt(args, kwargs, out)
+            for position, key, also_allowed in inputs:
+                value = args[position] if position < len(args) else kwargs.get(key)
+                if type(value) is not family and not isinstance(value, also_allowed):
+                    require_array(key, value, family)
+            if several:
+                first = args[0] if args else kwargs.get(parameters[0].name)
+                _require_arrays(args if variadic else first, family)
+            if out is None:
+                return adopt(body(*args, **kwargs), family)
+            return _into(out, family, functools.partial(body, *args, **kwargs))
+        except (MXNetError, MemoryError) as error:
+            raise blame(title, error) from None
+        except TypeError:
+            _explain_call(title, signature, args, kwargs)
+            raise
+
+    return call
+
+
+def method(body: Operator, *adapters: Adapter) -> Function:
+    return export(body, None, *adapters)
+
+
+def _require_arrays(arrays: object, cls: type[Array]) -> None:
+    if not isinstance(arrays, (list, tuple)) or not arrays:
+        raise ArgumentTypeError(f"needs one or more arrays, got {arrays!r:.80}")
+    for position, array in enumerate(arrays):
+        require_array(f"input {position}", array, cls)
+
+
+def _explain_call(
+    title: str, signature: inspect.Signature, args: Arguments, kwargs: dict[str, Any]
+) -> None:
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        raise blame(title, ArgumentTypeError(str(error))) from None
+
+
+def _into(out: Any, cls: type[Array], compute: Callable[[], Any]) -> Any:
+    targets = out if isinstance(out, (list, tuple)) else [out]
+    for target in targets:
+        require_array("out", target, cls)
+        require_writable(target)
+    result = compute()
+    results = result if isinstance(result, list) else [result]
+    if not isinstance(results[0], Array):
+        raise ArgumentTypeError("out needs an array among the inputs")
+    if list(map(spec_of, targets)) != list(map(spec_of, results)):
+        raise ArgumentError(f"out must be {_describe(results)}, got {_describe(targets)}")
+    for target, value in zip(targets, results, strict=True):
+        move_into(target, value)
+    return out
+
+
+def _describe(arrays: Sequence[Array]) -> str:
+    return " and ".join(f"{array._dtype} of shape {array.shape}" for array in arrays)
+
+
+def _set_once(kwargs: dict[str, Any], name: str, value: Any) -> None:
+    if name in kwargs:
+        raise ArgumentTypeError(f"{name} is given twice")
+    kwargs[name] = value
+
+
+def rename(**spellings: str) -> Adapter:
+    """Accept other names for parameters, given as `other="own"`."""
+
+    def adapt(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
+        for other, own in spellings.items():
+            if other in kwargs:
+                _set_once(kwargs, own, kwargs.pop(other))
+        return args
+
+    return adapt
+
+
+def positionals(*names: str, after: int) -> Adapter:
+    """Read the positionals that follow the first `after` as `names`, in that order."""
+
+    def adapt(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
+        if len(args) > after + len(names):
+            raise ArgumentTypeError("too many positional arguments")
+        for name, value in zip(names, args[after:], strict=False):
+            _set_once(kwargs, name, value)
+        return args[:after]
+
+    return adapt
+
+
+def default(name: str, position: int, value: Any) -> Adapter:
+    """Give a parameter another default."""
+
+    def adapt(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
+        if len(args) <= position and name not in kwargs:
+            kwargs[name] = value
+        return args
+
+    return adapt
+
+
+def gathered(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
+    """Read `x.reshape(2, 3)` as `x.reshape((2, 3))`."""
+    return (args[0], args[1:]) if len(args) > 2 else args
+
+
+def like_out(shape_name: str, position: int) -> Adapter:
+    """Let `out` stand in for the shape at `position` and the dtype after it, if they are left out."""
+
+    def adapt(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
+        if isinstance(out, Array):
+            for name, value in zip((shape_name, "dtype"), spec_of(out), strict=True):
+                if len(args) <= position + (name == "dtype") and kwargs.get(name) is None:
+                    kwargs[name] = value
+        return args
+
+    return adapt

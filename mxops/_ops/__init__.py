@@ -1,0 +1,41 @@
+"""Operator families: validation, primitives and gradient rules, written once."""
+
+from mxops._ops import (
+    activation,
+    arithmetic,
+    arrange,
+    broadcast,
+    columns,
+    convolution,
+    copies,
+    creation,
+    indexing,
+    maths,
+    matrix,
+    normalization,
+    pooling,
+    random,
+    reduction,
+    reshape,
+    softmax,
+)
+
+__all__ = [
+    "activation",
+    "arithmetic",
+    "arrange",
+    "broadcast",
+    "columns",
+    "convolution",
+    "copies",
+    "creation",
+    "indexing",
+    "maths",
+    "matrix",
+    "normalization",
+    "pooling",
+    "random",
+    "reduction",
+    "reshape",
+    "softmax",
+]

@@ -1,0 +1,177 @@
+"""The elementwise operators of both front ends, made from the table in `maths`."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from mxops._base import modes
+from mxops._base.attributes import parse_float
+from mxops._base.devices import current_context
+from mxops._base.dtypes import BOOL, FLOAT64, FLOATS, INT64, require_same_dtype
+from mxops._base.errors import ArgumentError, ArgumentTypeError
+from mxops._core.array import Array
+from mxops._core.registry import Operator, operator
+from mxops._core.writing import mark_written, require_writable
+from mxops._ops import maths
+from mxops._ops.broadcast import broadcast_shapes
+from mxops._ops.copies import as_dtype, copy, view
+from mxops._ops.elementwise import (
+    Elementwise,
+    Operand,
+    as_arrays,
+    scalar_buffer,
+    select,
+)
+from mxops._ops.promotion import (
+    Promotion,
+    common_dtype,
+    nd_promote,
+    np_promote,
+    with_scalar,
+    yields_fractions,
+)
+
+
+def apply(function: Elementwise, promote: Promotion, *operands: Operand) -> Any:
+    """Apply a function by a front end's rules."""
+    first, last = operands[0], operands[-1]
+    if not isinstance(first, Array):
+        if not isinstance(last, Array):
+            return _apply_to_scalars(function, *operands)
+        if function in (maths.maximum, maths.minimum):  # the array takes the gradient at a tie
+            operands = operands[::-1]
+    inputs = as_arrays(*promote(function, operands))
+    if function is maths.power and not isinstance(last, Array) and last == 2:
+        return maths.square(inputs[0])
+    result = function(*inputs)
+    return as_dtype(result, inputs[0]._dtype) if promote is nd_promote else result
+
+
+def _apply_to_scalars(function: Elementwise, *scalars: Any) -> Any:
+    whole = all(isinstance(scalar, int) for scalar in scalars) and not yields_fractions(function)
+    first = Array(scalar_buffer(scalars[0], INT64 if whole else FLOAT64), current_context())
+    return function(first, *scalars[1:])._data.item()
+
+
+def _register(name: str, body: Operator, function: Elementwise) -> Operator:
+    body.__name__ = body.__qualname__ = function.name
+    body.__doc__ = f"Apply {function.name} to each element."
+    return operator(name)(body)
+
+
+def nd_unary(function: Elementwise) -> Operator:
+    def body(data: Array) -> Any:
+        return apply(function, nd_promote, data)
+
+    return _register(function.name, body, function)
+
+
+def nd_binary(name: str, function: Elementwise) -> Operator:
+    def body(lhs: Operand, rhs: Operand) -> Any:
+        return apply(function, nd_promote, lhs, rhs)
+
+    return _register(name, body, function)
+
+
+def nd_same_shape(name: str, function: Elementwise) -> Operator:
+    def body(lhs: Array, rhs: Array) -> Any:
+        _require_same_shape(lhs, rhs)
+        return apply(function, nd_promote, lhs, rhs)
+
+    return _register(name, body, function)
+
+
+def np_unary(function: Elementwise) -> Operator:
+    def body(x: Operand) -> Any:
+        return apply(function, np_promote, x)
+
+    return _register(f"_npi_{function.name}", body, function)
+
+
+def np_binary(function: Elementwise) -> Operator:
+    def body(x1: Operand, x2: Operand) -> Any:
+        return apply(function, np_promote, x1, x2)
+
+    return _register(f"_npi_{function.name}", body, function)
+
+
+def _require_same_shape(*arrays: Array) -> None:
+    shapes = [array.shape for array in arrays]
+    if len(set(shapes)) > 1:
+        raise ArgumentError(f"shapes must be equal, got {' and '.join(map(str, shapes))}")
+
+
+def update(function: Elementwise, promote: Promotion, target: Array, operand: Operand) -> None:
+    """Compute `target = function(target, operand)` in place."""
+    require_writable(target, *([operand] if isinstance(operand, Array) else []))
+    x, y = as_arrays(*promote(function, (target, operand)))
+    if broadcast_shapes(x.shape, y.shape) != x.shape:
+        raise ArgumentError(f"cannot update shape {x.shape} in place with shape {y.shape}")
+    if target._dtype not in FLOATS and x._dtype.kind != target._dtype.kind:
+        raise ArgumentTypeError(f"cannot store a {x._dtype} result in a {target._dtype} array")
+    with np.errstate(all="ignore"):
+        function.forward(x._data, x._data, y._data)
+        if x is not target:
+            target._data[...] = x._data
+    mark_written(target)
+
+
+@operator("add_n")
+def add_n(*args: Array) -> Array:
+    """Add arrays of one shape."""
+    _require_same_shape(*args)
+    require_same_dtype(**{f"input {i}": array._dtype for i, array in enumerate(args)})
+    return functools.reduce(maths.add, args) if len(args) > 1 else copy(args[0])
+
+
+@operator("clip")
+def clip(data: Array, a_min: float, a_max: float) -> Array:
+    """Limit values to [a_min, a_max]. Those inside, ends included, pass their gradient."""
+    low, high = parse_float("a_min", a_min), parse_float("a_max", a_max)
+    if data._dtype not in FLOATS and data._dtype != BOOL:
+        limits = np.iinfo(data._dtype)
+        low, high = (min(max(bound, limits.min), limits.max) for bound in (low, high))
+    return maths.minimum(maths.maximum(data, low), high)
+
+
+@operator("_npi_clip")
+def np_clip(a: Array, a_min: Operand | None = None, a_max: Operand | None = None) -> Array:
+    """Limit values from below, from above, or both."""
+    if a_min is None and a_max is None:
+        raise ArgumentError("one of a_min and a_max is required")
+    for function, bound in (maths.maximum, a_min), (maths.minimum, a_max):
+        if bound is not None:
+            a = function(*np_promote(function, (a, bound)))
+    return a
+
+
+@operator("where")
+def where(condition: Array, x: Array, y: Array) -> Array:
+    """Take `x` where `condition` is not 0, and `y` elsewhere. A vector condition picks rows."""
+    _require_same_shape(x, y)
+    require_same_dtype(x=x._dtype, y=y._dtype)
+    if condition.shape not in (x.shape, x.shape[:1]):
+        raise ArgumentError(
+            f"condition must have shape {x.shape} or {x.shape[:1]}, got {condition.shape}"
+        )
+    shape = condition.shape + (1,) * (x.ndim - condition.ndim)
+    return select(view(as_dtype(condition, BOOL), shape), x, y)
+
+
+@operator("_npi_where")
+def np_where(condition: Array, x: Operand, y: Operand) -> Array:
+    """Take `x` where `condition` is true, and `y` elsewhere, with broadcasting."""
+    dtypes = [value._dtype for value in (x, y) if isinstance(value, Array)]
+    dtype = common_dtype(dtypes) if dtypes else modes.default_float()
+    for value in x, y:
+        dtype = dtype if isinstance(value, Array) else with_scalar(dtype, value)
+    x, y = (
+        as_dtype(value, dtype)
+        if isinstance(value, Array)
+        else Array(scalar_buffer(value, dtype), condition._device)
+        for value in (x, y)
+    )
+    return select(as_dtype(condition, BOOL), x, y)

@@ -1,0 +1,85 @@
+"""Copies, casts and reshapes: the primitives that keep every element in its order."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mxops._backend.interface import Buffer
+from mxops._base.dtypes import BOOL, DType, DTypeLike, parse_dtype
+from mxops._base.geometry import Shape
+from mxops._core.array import Array, Spec, alias
+from mxops._core.primitive import Primitive, Vjp, vjp
+from mxops._core.registry import operator
+from mxops._core.storage import require_addressable
+from mxops._core.tape import depend
+
+
+@dataclass
+class View(Primitive):
+    """The same memory under another shape."""
+
+    source: Shape
+    shape: Shape
+
+    def infer(self, x: Array) -> Spec:
+        return self.shape, x._dtype
+
+    def evaluate(self, x: Array) -> Array:
+        if not x.size:
+            require_addressable(*self.infer(x))
+        return alias(x, x._data.reshape(self.shape))
+
+    @vjp("x")
+    def grad(self, g: Array) -> Array:
+        return view(g, self.source)
+
+
+@dataclass
+class Copy(Primitive):
+    """The same values in new memory, converted from one dtype to another."""
+
+    source: DType
+    dtype: DType
+
+    def infer(self, x: Array) -> Spec:
+        return x.shape, self.dtype
+
+    def forward(self, out: Buffer, x: Buffer) -> None:
+        np.copyto(out, x, casting="unsafe")
+
+    def vjp_of(self, position: int) -> Vjp | None:
+        return None if BOOL in (self.source, self.dtype) else super().vjp_of(position)
+
+    @vjp("x")
+    def grad(self, g: Array) -> Array:
+        return as_dtype(g, self.source)
+
+
+def view(x: Array, shape: Shape) -> Array:
+    """Give `x` another shape of the same size, without copying."""
+    return x if x.shape == shape else View(x.shape, shape)(x)
+
+
+def as_dtype(x: Array, dtype: DType) -> Array:
+    """Convert `x`, unless it has that dtype already."""
+    return x if x._dtype == dtype else Copy(x._dtype, dtype)(x)
+
+
+@operator("_copy")
+def copy(data: Array) -> Array:
+    """Copy an array."""
+    return Copy(data._dtype, data._dtype)(data)
+
+
+@operator("Cast")
+def cast(data: Array, dtype: DTypeLike) -> Array:
+    """Copy an array to another dtype. Floats become integers by truncation."""
+    return Copy(data._dtype, parse_dtype(dtype))(data)
+
+
+@operator("BlockGrad")
+def stop_gradient(data: Array) -> Array:
+    """Copy an array, and pass no gradient back."""
+    return depend(copy(alias(data)), [data])

@@ -1,0 +1,126 @@
+"""The primitive behind every elementwise function, and selection by a mask."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mxops._backend.interface import Buffer
+from mxops._base.dtypes import BOOL, FLOAT64, FLOATS, DType
+from mxops._base.errors import ArgumentError
+from mxops._core.array import Array, Spec
+from mxops._core.primitive import Vjp, saves_of, vjp
+from mxops._ops.broadcast import Broadcasting, broadcast_shapes
+
+Operand = Array | float
+Function = Callable[..., Any]  # called as function(*buffers, out=out)
+Gradient = Callable[..., Array] | None
+
+
+def scalar_buffer(value: Any, dtype: DType) -> Buffer:
+    """Convert a number as a C cast would: floats overflow to infinity, and integers wrap."""
+    try:
+        with np.errstate(all="ignore"):
+            return np.array(value).astype(dtype)
+    except (OverflowError, TypeError):
+        raise ArgumentError(f"{value!r} does not fit in {dtype}") from None
+
+
+def as_arrays(*operands: Operand) -> list[Array]:
+    """Give scalars the dtype and device of the first array among the operands."""
+    like = next(operand for operand in operands if isinstance(operand, Array))
+    return [
+        operand
+        if isinstance(operand, Array)
+        else Array(scalar_buffer(operand, like._dtype), like._device)
+        for operand in operands
+    ]
+
+
+class Elementwise(Broadcasting):
+    """A function of `x`, or of `x` and `y`, which have one dtype and broadcast together.
+
+    Each input has a gradient rule, or None for zero. A rule's parameters after `g` name what it
+    needs saved: `x`, `y` or `result`. Integers go to `on_integers`, or else through float64.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        function: Function,
+        *gradients: Gradient,
+        on_integers: Function | None = None,
+    ) -> None:
+        self._name = name
+        self._function = function
+        self._on_integers = on_integers
+        self._vjps = {
+            position: rule and _as_vjp(position, rule) for position, rule in enumerate(gradients)
+        }
+
+    def __call__(self, *operands: Operand) -> Array:
+        return super().__call__(*as_arrays(*operands))
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def takes_integers(self) -> bool:
+        return self._on_integers is not None
+
+    def infer(self, *inputs: Array) -> Spec:
+        return broadcast_shapes(*[array.shape for array in inputs]), inputs[0]._dtype
+
+    def forward(self, out: Buffer, *inputs: Buffer) -> None:
+        if out.dtype in FLOATS:
+            self._function(*inputs, out=out)
+        elif self._on_integers and out.dtype != BOOL:
+            self._on_integers(*inputs, out=out)
+        else:
+            exact = np.empty(out.shape, FLOAT64)
+            self._function(*[buffer.astype(FLOAT64) for buffer in inputs], out=exact)
+            out[...] = exact
+
+
+def _as_vjp(position: int, rule: Callable[..., Array]) -> Vjp:
+    return Vjp((position,), saves_of(rule, ("x", "y")), lambda _, *values: rule(*values))
+
+
+class Predicate(Elementwise):
+    """An elementwise test. Its result is boolean and its gradient is zero."""
+
+    def __init__(self, function: np.ufunc) -> None:
+        super().__init__(function.__name__, function, *[None] * function.nin, on_integers=function)
+
+    def infer(self, *inputs: Array) -> Spec:
+        return super().infer(*inputs)[0], BOOL
+
+    def forward(self, out: Buffer, *inputs: Buffer) -> None:
+        self._function(*inputs, out=out)
+
+
+class Where(Broadcasting):
+    constant_in = ("mask",)
+
+    def infer(self, mask: Array, x: Array, y: Array) -> Spec:
+        return broadcast_shapes(mask.shape, x.shape, y.shape), x._dtype
+
+    def forward(self, out: Buffer, mask: Buffer, x: Buffer, y: Buffer) -> None:
+        out[...] = y
+        np.copyto(out, x, where=mask)
+
+    @vjp("x")
+    def grad_x(self, g: Array, mask: Array) -> Array:
+        return select(mask, g, 0)
+
+    @vjp("y")
+    def grad_y(self, g: Array, mask: Array) -> Array:
+        return select(mask, 0, g)
+
+
+def select(mask: Array, x: Operand, y: Operand) -> Array:
+    """Take `x` where a boolean mask holds, and `y` elsewhere."""
+    return Where()(mask, *as_arrays(x, y))

@@ -1,0 +1,262 @@
+"""Reading and writing by index, and the operators that are indexing under another name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from mxops._backend.interface import Buffer
+from mxops._base.attributes import (
+    REQUIRED,
+    parse_axis,
+    parse_bool,
+    parse_choice,
+    parse_float,
+    parse_int,
+    require_default,
+)
+from mxops._base.dtypes import BOOL, FLOAT32, INT64, DType, DTypeLike, accumulator, parse_dtype
+from mxops._base.errors import ArgumentError, IndexingError
+from mxops._base.geometry import Shape
+from mxops._core.array import Array, Spec, alias
+from mxops._core.primitive import Primitive, vjp
+from mxops._core.registry import operator
+from mxops._core.storage import copy_of
+from mxops._core.tape import live_edge, state
+from mxops._core.writing import mark_written, move_into, require_writable
+from mxops._ops.broadcast import np_broadcast_to, with_ones
+from mxops._ops.copies import as_dtype, view
+from mxops._ops.creation import numeric_values
+from mxops._ops.elementwise import scalar_buffer
+
+Key = tuple[Any, ...]  # a NumPy index that holds an Ellipsis, so that it never gives a scalar
+IndexMode = Literal["clip", "wrap", "raise"]
+
+_NUMPY_ERRORS = (IndexError, TypeError, ValueError, OverflowError)
+
+
+def _is_advanced(key: Key) -> bool:
+    return any(isinstance(item, np.ndarray) for item in key)
+
+
+@dataclass
+class Index(Primitive):
+    """`x[key]`. With `share`, a contiguous basic selection is a view; anything else is a copy."""
+
+    source: Shape
+    key: Key
+    share: bool = False
+
+    def infer(self, x: Array) -> Spec:
+        return np.broadcast_to(False, self.source)[self.key].shape, x._dtype
+
+    def evaluate(self, x: Array) -> Array:
+        try:
+            part = x._data[self.key]
+        except _NUMPY_ERRORS as error:
+            raise IndexingError(f"{error} (the array has shape {x.shape})") from None
+        if part.flags.c_contiguous:
+            if _is_advanced(self.key) and not np.may_share_memory(part, x._data):
+                return Array(part, x._device)
+            if self.share:
+                return alias(x, part)
+        return Array(copy_of(part), x._device)
+
+    @vjp("x")
+    def grad(self, g: Array) -> Array:
+        return Scatter(self.source, self.key)(g)
+
+
+@dataclass
+class Scatter(Primitive):
+    """The adjoint of `Index`: zeros of `shape`, with `values` added at `key`."""
+
+    shape: Shape
+    key: Key
+
+    def infer(self, values: Array) -> Spec:
+        return self.shape, values._dtype
+
+    def forward(self, out: Buffer, values: Buffer) -> None:
+        out.fill(0)
+        if not _is_advanced(self.key):
+            out[self.key] = values
+            return
+        wide = accumulator(out.dtype)
+        total = out.astype(wide, copy=False)
+        np.add.at(total, self.key, values.astype(wide, copy=False))
+        if total is not out:
+            out[...] = total
+
+    @vjp("values")
+    def grad(self, g: Array) -> Array:
+        return Index(self.shape, self.key)(g)
+
+
+@dataclass
+class OneHot(Primitive):
+    depth: int
+    on_value: float
+    off_value: float
+    dtype: DType
+    constant_in = ("indices",)
+
+    def infer(self, indices: Array) -> Spec:
+        return (*indices.shape, self.depth), self.dtype
+
+    def forward(self, out: Buffer, indices: Buffer) -> None:
+        columns = _as_integers(indices).reshape(-1)
+        (rows,) = np.nonzero((columns >= 0) & (columns < self.depth))
+        out[...] = scalar_buffer(self.off_value, self.dtype)
+        out.reshape(-1, self.depth)[rows, columns[rows]] = scalar_buffer(self.on_value, self.dtype)
+
+
+def _as_integers(indices: Buffer) -> Buffer:
+    """Copy indices to int64. MXNet's are often floats, which are truncated."""
+    with np.errstate(all="ignore"):
+        return indices.astype(INT64)
+
+
+def _parse_item(item: Any) -> Any:
+    if type(item) in (int, slice) or item is None or item is Ellipsis:
+        return item
+    if isinstance(item, np.integer):
+        return int(item)
+    if not isinstance(item, (Array, np.ndarray, list, tuple, range, bool, np.bool_)):
+        raise IndexingError(f"an index must be an integer, a slice or an array, got {item!r}")
+    indices = numeric_values("index", item)
+    return indices.copy() if indices.dtype == BOOL else _as_integers(indices)
+
+
+def _parse_key(key: Any) -> Key:
+    items = tuple(map(_parse_item, key if isinstance(key, tuple) else (key,)))
+    return items if any(item is Ellipsis for item in items) else (*items, ...)
+
+
+def along(axis: int, item: Any) -> Key:
+    """Make the key that applies `item` to one axis."""
+    return (*[slice(None)] * axis, item, ...)
+
+
+def get_item(x: Array, key: Any) -> Array:
+    return Index(x.shape, _parse_key(key), share=True)(x)
+
+
+def set_item(target: Array, key: Any, value: Any) -> None:
+    index = _parse_key(key)
+    whole = all(item is ... or (type(item) is slice and item == slice(None)) for item in index)
+    if whole and state.recording and isinstance(value, Array) and live_edge(value):
+        require_writable(target)
+        move_into(target, np_broadcast_to(as_dtype(value, target._dtype), target.shape))
+        return
+    require_writable(target, *([value] if isinstance(value, Array) else []))
+    values = numeric_values("value", value)
+    try:
+        with np.errstate(all="ignore"):
+            target._data[index] = values if values.ndim else values.astype(target._dtype)
+    except _NUMPY_ERRORS as error:
+        raise IndexingError(f"{error} (the array has shape {target.shape})") from None
+    mark_written(target)
+
+
+def _bounded(indices: Array, size: int, mode: IndexMode) -> Buffer:
+    """Bring indices into range for an axis of `size`."""
+    positions = _as_integers(indices._data)
+    if positions.size and not size:
+        raise IndexingError("cannot take elements from an axis of size 0")
+    if mode == "clip":
+        return np.clip(positions, 0, size - 1, out=positions)
+    return np.mod(positions, size, out=positions) if mode == "wrap" else positions
+
+
+@operator("take")
+def take(a: Array, indices: Array, axis: int = 0, mode: IndexMode = "clip") -> Array:
+    """Gather slices along an axis."""
+    mode = parse_choice("mode", mode, ("clip", "wrap", "raise"))
+    position = parse_axis("axis", axis, a.ndim)
+    return Index(a.shape, along(position, _bounded(indices, a.shape[position], mode)))(a)
+
+
+@operator("_npi_take")
+def np_take(a: Array, indices: Any, axis: int | None = None, mode: IndexMode = "raise") -> Array:
+    """Gather slices along an axis, or elements of the flattened array by default."""
+    positions = Array(numeric_values("indices", indices), a._device)
+    if axis is None:
+        return take(view(a, (a.size,)), positions, 0, mode)
+    return take(a, positions, axis, mode)
+
+
+@operator("Embedding")
+def embedding(
+    data: Array,
+    weight: Array,
+    input_dim: int = REQUIRED,
+    output_dim: int = REQUIRED,
+    dtype: DTypeLike = None,
+    sparse_grad: bool = False,
+) -> Array:
+    """Look up a row of `weight` for each index in `data`. Indices out of range are clipped."""
+    require_default("sparse_grad", parse_bool("sparse_grad", sparse_grad), False)
+    shape = parse_int("input_dim", input_dim, 1), parse_int("output_dim", output_dim, 1)
+    if weight.shape != shape:
+        raise ArgumentError(f"weight must have shape {shape}, got {weight.shape}")
+    if parse_dtype(dtype, weight._dtype) != weight._dtype:
+        raise ArgumentError(f"dtype is {dtype!r} but weight is {weight._dtype}")
+    return take(weight, data)
+
+
+@operator("pick")
+def pick(
+    data: Array, index: Array, axis: int = -1, keepdims: bool = False, mode: IndexMode = "clip"
+) -> Array:
+    """Choose one element along `axis` for each position of the other axes."""
+    position = parse_axis("axis", axis, data.ndim)
+    mode = parse_choice("mode", mode, ("clip", "wrap"))
+    kept = with_ones(data.shape, (position,))
+    dropped = data.shape[:position] + data.shape[position + 1 :]
+    if index.shape not in (kept, dropped):
+        raise ArgumentError(f"index must have shape {dropped} or {kept}, got {index.shape}")
+    key = list(np.indices(kept, sparse=True))
+    key[position] = _bounded(index, data.shape[position], mode).reshape(kept)
+    picked = Index(data.shape, (*key, ...))(data)
+    return picked if parse_bool("keepdims", keepdims) else view(picked, dropped or (1,))
+
+
+@operator("one_hot")
+def one_hot(
+    indices: Array,
+    depth: int,
+    on_value: float = 1.0,
+    off_value: float = 0.0,
+    dtype: DTypeLike = "float32",
+) -> Array:
+    """Add an axis of `depth` that marks each index. One out of range marks nothing."""
+    on, off = parse_float("on_value", on_value), parse_float("off_value", off_value)
+    return OneHot(parse_int("depth", depth, 0), on, off, parse_dtype(dtype, FLOAT32))(indices)
+
+
+@operator("slice")
+def slice_(data: Array, begin: Any, end: Any, step: Any = ()) -> Array:
+    """Copy `data[begin[0]:end[0]:step[0], begin[1]:end[1]:step[1], ...]`."""
+    starts, stops, steps = (
+        tuple(bounds) if isinstance(bounds, (tuple, list)) else (bounds,)
+        for bounds in (begin, end, () if step is None else step)
+    )
+    steps = steps or (None,) * len(starts)
+    if not len(starts) == len(stops) == len(steps):
+        raise ArgumentError(f"begin {begin}, end {end} and step {step} differ in length")
+    return Index(data.shape, (*map(slice, starts, stops, steps), ...))(data)
+
+
+@operator("slice_axis")
+def slice_axis(data: Array, axis: int, begin: int, end: int | None) -> Array:
+    """Copy `begin:end` of one axis."""
+    position = parse_axis("axis", axis, data.ndim)
+    size = data.shape[position]
+    start, stop = parse_int("begin", begin), size if end is None else parse_int("end", end)
+    start, stop = (bound + size if bound < 0 else bound for bound in (start, stop))
+    if not 0 <= start <= stop <= size:
+        raise IndexingError(f"begin {begin} and end {end} do not fit an axis of size {size}")
+    return Index(data.shape, along(position, slice(start, stop)))(data)

@@ -1,0 +1,140 @@
+"""Matrix products, on NumPy's BLAS."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mxops._backend.interface import Buffer
+from mxops._base.attributes import parse_bool, require_default
+from mxops._base.dtypes import accumulator, require_same_dtype
+from mxops._base.errors import ArgumentError
+from mxops._base.geometry import Shape
+from mxops._core.array import Array, Spec
+from mxops._core.primitive import vjp
+from mxops._core.registry import operator
+from mxops._ops import maths
+from mxops._ops.arrange import moveaxis
+from mxops._ops.broadcast import Broadcasting, broadcast_shapes
+from mxops._ops.copies import as_dtype, view
+from mxops._ops.promotion import common_dtype
+
+
+@dataclass
+class MatMul(Broadcasting):
+    """The product of two stacks of matrices, each of which may be read transposed."""
+
+    transpose_a: bool = False
+    transpose_b: bool = False
+
+    def infer(self, a: Array, b: Array) -> Spec:
+        rows, inner_a = a.shape[:-3:-1] if self.transpose_a else a.shape[-2:]
+        inner_b, columns = b.shape[:-3:-1] if self.transpose_b else b.shape[-2:]
+        if inner_a != inner_b:
+            raise ArgumentError(
+                f"the contracted axes of the operands differ in size: {inner_a} and {inner_b}"
+            )
+        return (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), rows, columns), a._dtype
+
+    def forward(self, out: Buffer, a: Buffer, b: Buffer) -> None:
+        wide = accumulator(out.dtype)
+        left = (a.swapaxes(-1, -2) if self.transpose_a else a).astype(wide, copy=False)
+        right = (b.swapaxes(-1, -2) if self.transpose_b else b).astype(wide, copy=False)
+        np.matmul(left, right, out=out, casting="unsafe")
+
+    @vjp("a")
+    def grad_a(self, g: Array, b: Array) -> Array:
+        if self.transpose_a:
+            return MatMul(self.transpose_b, True)(b, g)
+        return MatMul(False, not self.transpose_b)(g, b)
+
+    @vjp("b")
+    def grad_b(self, g: Array, a: Array) -> Array:
+        if self.transpose_b:
+            return MatMul(True, self.transpose_a)(g, a)
+        return MatMul(not self.transpose_a, False)(a, g)
+
+
+def _as_matrix(x: Array, contract_first: bool) -> tuple[Array, Shape]:
+    """Collapse all axes but the contracted one, and give the sizes that were collapsed."""
+    if contract_first:
+        return view(x, (x.shape[0], math.prod(x.shape[1:]))), x.shape[1:]
+    return view(x, (math.prod(x.shape[:-1]), x.shape[-1])), x.shape[:-1]
+
+
+def _contract(a: Array, b: Array, product: MatMul, at_least: Shape = ()) -> Array:
+    left, rows = _as_matrix(a, product.transpose_a)
+    right, columns = _as_matrix(b, not product.transpose_b)
+    return view(product(left, right), rows + columns or at_least)
+
+
+def _parse_product(
+    lhs: Array, rhs: Array, transpose_a: bool, transpose_b: bool, forward_stype: str | None
+) -> MatMul:
+    require_default("forward_stype", forward_stype, None, "default")
+    require_same_dtype(lhs=lhs._dtype, rhs=rhs._dtype)
+    return MatMul(parse_bool("transpose_a", transpose_a), parse_bool("transpose_b", transpose_b))
+
+
+def _require_axes(a: Array, b: Array) -> None:
+    if not (a.ndim and b.ndim):
+        raise ArgumentError(f"operands must have an axis, got shapes {a.shape} and {b.shape}")
+
+
+def _promoted(a: Array, b: Array) -> tuple[Array, Array]:
+    dtype = common_dtype((a._dtype, b._dtype))
+    return as_dtype(a, dtype), as_dtype(b, dtype)
+
+
+@operator("dot")
+def dot(
+    lhs: Array,
+    rhs: Array,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    forward_stype: str | None = None,
+) -> Array:
+    """Contract the last axis of `lhs` with the first of `rhs`; transposed, the opposite ones."""
+    product = _parse_product(lhs, rhs, transpose_a, transpose_b, forward_stype)
+    _require_axes(lhs, rhs)
+    return _contract(lhs, rhs, product, at_least=(1,))
+
+
+@operator("batch_dot")
+def batch_dot(
+    lhs: Array,
+    rhs: Array,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    forward_stype: str | None = None,
+) -> Array:
+    """Multiply two batches of matrices, pair by pair."""
+    product = _parse_product(lhs, rhs, transpose_a, transpose_b, forward_stype)
+    if lhs.ndim < 3 or lhs.shape[:-2] != rhs.shape[:-2]:
+        raise ArgumentError(
+            f"lhs and rhs must be equal batches of matrices, got shapes {lhs.shape} and {rhs.shape}"
+        )
+    return product(lhs, rhs)
+
+
+@operator("_np_dot")
+def np_dot(a: Array, b: Array) -> Array:
+    """Contract the last axis of `a` with the last but one of `b`, or its only one."""
+    a, b = _promoted(a, b)
+    if not (a.ndim and b.ndim):
+        return maths.multiply(a, b)
+    return _contract(a, moveaxis(b, -2, 0) if b.ndim > 2 else b, MatMul())
+
+
+@operator("_npi_matmul")
+def matmul(a: Array, b: Array) -> Array:
+    """Multiply stacks of matrices, with broadcasting. A vector is one row or one column."""
+    _require_axes(a, b)
+    a, b = _promoted(a, b)
+    left = view(a, (1, a.size)) if a.ndim == 1 else a
+    right = view(b, (b.size, 1)) if b.ndim == 1 else b
+    product = MatMul()(left, right)
+    columns = b.shape[-1:] if b.ndim > 1 else ()
+    return view(product, product.shape[:-2] + a.shape[-2:-1] + columns)

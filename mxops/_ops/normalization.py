@@ -1,0 +1,170 @@
+"""Batch normalisation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mxops import _backend
+from mxops._backend.interface import Backend, Buffer
+from mxops._base.attributes import (
+    cached_plan,
+    parse_axis,
+    parse_bool,
+    parse_float,
+    require_default,
+)
+from mxops._base.dtypes import accumulator, require_float
+from mxops._base.errors import ArgumentError, ArgumentTypeError
+from mxops._base.geometry import Shape
+from mxops._core.array import Array, Spec, spec_of
+from mxops._core.primitive import Kernel, vjp
+from mxops._core.registry import operator
+from mxops._core.storage import allocate
+from mxops._core.tape import depend, state
+from mxops._core.writing import mark_written
+from mxops._ops import maths
+from mxops._ops.channels import around, channel_sum, spread
+from mxops._ops.copies import as_dtype
+from mxops._ops.creation import ones_like
+from mxops._ops.reduction import mean_over
+
+_PARAMETERS = ("gamma", "beta", "moving_mean", "moving_var")
+
+
+@dataclass
+class BatchNorm(Kernel):
+    """`gamma * (x - mean) * inverse_std + beta`. With `batch_stats`, the moments are x's own."""
+
+    axis: int
+    collapsed: Shape
+    eps: float
+    batch_stats: bool
+    mean: Buffer
+    inverse_std: Buffer
+
+    def infer(self, x: Array, gamma: Array, beta: Array) -> Spec:
+        return spec_of(x)
+
+    def forward(
+        self, backend: Backend, out: Buffer, x: Buffer, gamma: Buffer, beta: Buffer
+    ) -> None:
+        with np.errstate(all="ignore"):
+            scale = gamma * self.inverse_std
+        shape = self.collapsed
+        backend.normalize(x.reshape(shape), self.mean, scale, beta, out.reshape(shape))
+
+    @vjp("x", "gamma", "beta")
+    def grad(self, g: Array, x: Array, gamma: Array) -> list[Array]:
+        if state.recording or not x.size:
+            return self._composed_grad(g, x, gamma)
+        dx, dgamma, dbeta = (allocate(*spec_of(like)) for like in (x, gamma, gamma))
+        _backend.active.batch_norm_grad(
+            x._data.reshape(self.collapsed),
+            g._data.reshape(self.collapsed),
+            self.mean,
+            self.inverse_std,
+            gamma._data,
+            self.batch_stats,
+            dx.reshape(self.collapsed),
+            dgamma,
+            dbeta,
+        )
+        return [Array(buffer, x._device) for buffer in (dx, dgamma, dbeta)]
+
+    def _composed_grad(self, g: Array, x: Array, gamma: Array) -> list[Array]:
+        """Give the same gradients from differentiable steps."""
+        data, head = as_dtype(x, gamma._dtype), as_dtype(g, gamma._dtype)
+        others = tuple(axis for axis in range(x.ndim) if axis != self.axis)
+        if self.batch_stats:
+            centred = maths.subtract(data, mean_over(data, others))
+            inverse_std = maths.rsqrt(maths.add(mean_over(maths.square(centred), others), self.eps))
+        else:
+            centred = maths.subtract(data, spread(Array(self.mean, x._device), x.ndim, self.axis))
+            inverse_std = spread(Array(self.inverse_std, x._device), x.ndim, self.axis)
+        standard = maths.multiply(centred, inverse_std)
+        weighted = maths.multiply(head, standard)
+        dgamma, dbeta = channel_sum(weighted, self.axis), channel_sum(head, self.axis)
+        if self.batch_stats:
+            head = maths.subtract(head, mean_over(head, others))
+            head = maths.subtract(head, maths.multiply(standard, mean_over(weighted, others)))
+        scale = maths.multiply(spread(gamma, x.ndim, self.axis), inverse_std)
+        return [as_dtype(maths.multiply(head, scale), x._dtype), dgamma, dbeta]
+
+
+@cached_plan
+def _plan_batch_norm(
+    data: Spec, parameters: tuple[Spec, ...], axis: Any, eps: Any, momentum: Any, *flags: Any
+) -> tuple[int, Shape, float, float, list[bool]]:
+    shape, dtype = data
+    require_float("data", dtype)
+    position = parse_axis("axis", axis, len(shape))
+    for name, (size, element) in zip(_PARAMETERS, parameters, strict=True):
+        if size != (shape[position],):
+            raise ArgumentError(f"{name} must have shape {(shape[position],)}, got {size}")
+        if element not in (dtype, accumulator(dtype)):
+            raise ArgumentTypeError(
+                f"{name} must be {accumulator(dtype)} for {dtype} data, got {element}"
+            )
+    if not parse_float("eps", eps) >= 0:
+        raise ArgumentError(f"eps must not be negative, got {eps!r}")
+    names = "fix_gamma", "use_global_stats", "output_mean_var"
+    switches = list(map(parse_bool, names, flags))
+    return (
+        position,
+        around(shape, position),
+        float(eps),
+        parse_float("momentum", momentum),
+        switches,
+    )
+
+
+@operator("BatchNorm")
+def batch_norm(
+    data: Array,
+    gamma: Array,
+    beta: Array,
+    moving_mean: Array,
+    moving_var: Array,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    axis: int = 1,
+    cudnn_off: bool = False,
+    min_calib_range: float | None = None,
+    max_calib_range: float | None = None,
+) -> Array | list[Array]:
+    """Normalise each channel by the batch's statistics in training, else by the moving ones.
+
+    A training call updates `moving_mean` and `moving_var` in place. `fix_gamma`, which is on by
+    default, uses 1 for gamma. `output_mean_var` adds the mean and 1 / sqrt(variance + eps).
+    """
+    if min_calib_range is not None or max_calib_range is not None:
+        require_default("min_calib_range", min_calib_range, None)
+        require_default("max_calib_range", max_calib_range, None)
+    parameters = tuple(map(spec_of, (gamma, beta, moving_mean, moving_var)))
+    flags = fix_gamma, use_global_stats, output_mean_var
+    axis, collapsed, eps, momentum, (fix_gamma, use_global_stats, output_mean_var) = (
+        _plan_batch_norm(spec_of(data), parameters, axis, eps, momentum, *flags)
+    )
+    wide = accumulator(data._dtype)
+    batch_stats = state.training and not use_global_stats and data.size > 0
+    mean, variance = moving_mean._data.astype(wide), moving_var._data.astype(wide)
+    with np.errstate(all="ignore"):
+        if batch_stats:
+            _backend.active.channel_moments(data._data.reshape(collapsed), mean, variance)
+            for moving, batch in (moving_mean, mean), (moving_var, variance):
+                moving._data[...] = momentum * moving._data.astype(wide) + (1 - momentum) * batch
+                mark_written(moving)
+        inverse_std = 1 / np.sqrt(variance + eps)
+    scale = ones_like(gamma, wide) if fix_gamma else as_dtype(gamma, wide)
+    normalize = BatchNorm(axis, collapsed, eps, batch_stats, mean, inverse_std)
+    result = normalize(data, scale, as_dtype(beta, wide))
+    if not output_mean_var:
+        return result
+    moments = (Array(vector.copy(), data._device) for vector in (mean, inverse_std))
+    return [result, *(depend(vector, [result]) for vector in moments)]

@@ -1,0 +1,191 @@
+"""Random arrays and dropout, all drawn from one seeded generator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from mxops._base import modes
+from mxops._base.attributes import (
+    ShapeLike,
+    parse_axes,
+    parse_choice,
+    parse_float,
+    parse_fraction,
+    parse_int,
+    parse_shape,
+)
+from mxops._base.devices import Context, parse_device
+from mxops._base.dtypes import (
+    FLOAT32,
+    INT32,
+    INT64,
+    INTEGERS,
+    DType,
+    DTypeLike,
+    accumulator,
+    parse_dtype,
+    require_float,
+)
+from mxops._base.errors import ArgumentError, ArgumentTypeError
+from mxops._base.geometry import Shape
+from mxops._core.array import Array
+from mxops._core.registry import operator
+from mxops._core.storage import allocate, require_addressable
+from mxops._core.tape import state
+from mxops._ops import maths
+from mxops._ops.broadcast import with_ones
+from mxops._ops.copies import as_dtype, copy
+from mxops._ops.indexing import Index, along
+
+_generator = np.random.default_rng()
+
+
+def seed(seed_state: int, ctx: Context | str = "all") -> None:
+    """Make what is drawn from now on repeatable. All CPU devices share one generator."""
+    if ctx != "all":
+        parse_device(ctx)  # type: ignore[arg-type]
+    entropy = parse_int("seed_state", seed_state) % 2**64
+    _generator.bit_generator.state = np.random.PCG64(entropy).state
+
+
+def _draw(
+    sample: Callable[..., Any],
+    offset: float,
+    scale: float,
+    shape: Shape,
+    dtype: DType,
+    ctx: Context | None,
+) -> Array:
+    require_float("dtype", dtype)
+    device, values = parse_device(ctx), allocate(shape, accumulator(dtype))
+    sample(dtype=values.dtype, out=values)
+    if (offset, scale) != (0, 1):
+        with np.errstate(all="ignore"):
+            values *= scale
+            values += offset
+    return as_dtype(Array(values, device), dtype)
+
+
+@operator("_npi_uniform")
+def np_uniform(
+    low: float = 0.0,
+    high: float = 1.0,
+    size: ShapeLike = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+) -> Array:
+    """Draw values evenly from between `low` and `high`."""
+    start, stop = parse_float("low", low), parse_float("high", high)
+    shape, element = parse_shape("size", size), parse_dtype(dtype, modes.default_float())
+    return _draw(_generator.random, start, stop - start, shape, element, ctx)
+
+
+@operator("_npi_normal")
+def np_normal(
+    loc: float = 0.0,
+    scale: float = 1.0,
+    size: ShapeLike = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+) -> Array:
+    """Draw values with mean `loc` and standard deviation `scale`."""
+    mean, deviation = parse_float("loc", loc), parse_float("scale", scale)
+    if not deviation >= 0:
+        raise ArgumentError(f"scale must not be negative, got {scale!r}")
+    shape, element = parse_shape("size", size), parse_dtype(dtype, modes.default_float())
+    return _draw(_generator.standard_normal, mean, deviation, shape, element, ctx)
+
+
+@operator("_npi_random_randint")
+def np_randint(
+    low: int,
+    high: int | None = None,
+    size: ShapeLike = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+) -> Array:
+    """Draw integers from [low, high), or from [0, low) without `high`."""
+    first = parse_int("low", low)
+    start, stop = (0, first) if high is None else (first, parse_int("high", high))
+    shape, element = parse_shape("size", size), parse_dtype(dtype, INT64)
+    if element not in INTEGERS:
+        raise ArgumentTypeError(f"dtype must be an integer type, got {element}")
+    if not np.iinfo(element).min <= start < stop <= np.iinfo(element).max + 1:
+        raise ArgumentError(f"low {start} and high {stop} are not a range of {element}")
+    require_addressable(shape, element)
+    return Array(np.asarray(_generator.integers(start, stop, shape, element)), parse_device(ctx))
+
+
+def _nd_size(shape: ShapeLike) -> Shape:
+    return parse_shape("shape", shape) or (1,)
+
+
+@operator("_random_uniform")
+def uniform(
+    low: float = 0.0,
+    high: float = 1.0,
+    shape: ShapeLike = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+) -> Array:
+    """Draw values evenly from between `low` and `high`."""
+    return np_uniform(low, high, _nd_size(shape), parse_dtype(dtype, FLOAT32), ctx)
+
+
+@operator("_random_normal")
+def normal(
+    loc: float = 0.0,
+    scale: float = 1.0,
+    shape: ShapeLike = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+) -> Array:
+    """Draw values with mean `loc` and standard deviation `scale`."""
+    return np_normal(loc, scale, _nd_size(shape), parse_dtype(dtype, FLOAT32), ctx)
+
+
+@operator("_random_randint")
+def randint(
+    low: int,
+    high: int,
+    shape: ShapeLike = None,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+) -> Array:
+    """Draw integers from [low, high)."""
+    return np_randint(low, high, _nd_size(shape), parse_dtype(dtype, INT32), ctx)
+
+
+@operator("_shuffle")
+def shuffle(data: Array) -> Array:
+    """Copy an array with its rows in random order."""
+    if not data.ndim:
+        raise ArgumentError("data must have an axis to shuffle, got shape ()")
+    return Index(data.shape, along(0, _generator.permutation(data.shape[0])))(data)
+
+
+@operator("Dropout")
+def dropout(
+    data: Array,
+    p: float = 0.5,
+    mode: Literal["training", "always"] = "training",
+    axes: ShapeLike = (),
+    cudnn_off: bool | None = False,
+) -> Array:
+    """In training, zero each element with probability `p` and scale the rest by 1 / (1 - p).
+
+    One draw serves all positions along `axes`.
+    """
+    require_float("data", data._dtype)
+    rate, shared = parse_fraction("p", p), parse_axes("axes", axes, data.ndim)
+    always = parse_choice("mode", mode, ("training", "always")) == "always"
+    if not (rate and (always or state.training)):
+        return copy(data)
+    mask = np_uniform(0, 1, with_ones(data.shape, shared), accumulator(data._dtype), data._device)
+    np.greater_equal(mask._data, rate, out=mask._data)
+    if rate < 1:
+        mask._data *= 1 / (1 - rate)
+    return maths.multiply(data, as_dtype(mask, data._dtype))

@@ -1,0 +1,38 @@
+"""Devices. MXNet 1 calls one a context."""
+
+from __future__ import annotations
+
+from mxops._base.devices import Context, current_context
+
+__all__ = [
+    "Context",
+    "Device",
+    "cpu",
+    "cpu_pinned",
+    "current_context",
+    "current_device",
+    "gpu",
+    "num_gpus",
+]
+
+Device = Context
+current_device = current_context
+
+
+def cpu(device_id: int = 0) -> Context:
+    """Name the CPU. Every id is the same memory and the same cores."""
+    return Context("cpu", device_id)
+
+
+def cpu_pinned(device_id: int = 0) -> Context:
+    return Context("cpu_pinned", device_id)
+
+
+def gpu(device_id: int = 0) -> Context:
+    """Name a GPU. Making an array on one that `num_gpus` does not count is an error."""
+    return Context("gpu", device_id)
+
+
+def num_gpus() -> int:
+    """Count the GPUs that mxops can use: none, as it has CPU kernels only."""
+    return 0
