@@ -24,10 +24,12 @@
 typedef double real;
 typedef int64_t lane_int;
 #define X86(name) name##_pd
+#define X86_SUFFIX "pd"
 #else
 typedef float real;
 typedef int32_t lane_int;
 #define X86(name) name##_ps
+#define X86_SUFFIX "ps"
 #endif
 #define LANES (VECTOR_BYTES / REAL_BYTES)
 
@@ -71,6 +73,25 @@ PRIMITIVE vec in_register(vec v) {
 #endif
     return v;
 }
+
+/* total + a * b. Left to itself, GCC picks forms that shuffle a tile's registers at every step. */
+#if VECTOR_BYTES > 16
+#define MULTIPLY_ADD(name, b_constraint)                                          \
+    PRIMITIVE vec name(vec total, vec a, vec b) {                                 \
+        __asm__("vfmadd231" X86_SUFFIX " %2, %1, %0" : "+v"(total) : "v"(a), b_constraint(b)); \
+        return total;                                                             \
+    }
+#else
+#define MULTIPLY_ADD(name, b_constraint) \
+    PRIMITIVE vec name(vec total, vec a, vec b) { return total + a * b; }
+#endif
+MULTIPLY_ADD(multiply_add, "v")
+/* The same for a `b` that is used once, and so best read straight from memory. */
+#ifdef __clang__
+MULTIPLY_ADD(multiply_add_once, "v")
+#else
+MULTIPLY_ADD(multiply_add_once, "vm")
+#endif
 
 /* Comparisons give all ones in the lanes where they hold. */
 PRIMITIVE ivec greater(vec a, vec b) { return a > b; }

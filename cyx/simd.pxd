@@ -22,6 +22,8 @@ cdef extern from "simd.h" nogil:
     void store_as(int format, void *base, int64_t at, vec v, int first, int last)
     void prefetch(const void *p)
     vec in_register(vec v)
+    vec multiply_add(vec total, vec a, vec b)
+    vec multiply_add_once(vec total, vec a, vec b)
 
     vec splat(real x)
     ivec isplat(lane_int x)

@@ -42,6 +42,7 @@ cdef struct Band:
     real *source_points
     real *target_points
     lane_int *peaks
+    Agenda agenda
 
 
 cdef void take_sheet(Arena *arena, const Layout *layout, const Side *side, Sheet *sheet) noexcept nogil:
@@ -58,6 +59,7 @@ cdef void take_sheet(Arena *arena, const Layout *layout, const Side *side, Sheet
 
 cdef void take_band(Arena *arena, const Layout *layout, Band *band) noexcept nogil:
     band.layout = layout
+    clear_agenda(&band.agenda)
     take_sheet(arena, layout, &layout.source, &band.source)
     take_sheet(arena, layout, &layout.target, &band.target)
     if layout.transformed:
@@ -144,14 +146,14 @@ cdef index_t list_tiles(Sheet *sheet, const index_t *counts, int axes_listed) no
     return <index_t>(listed - sheet.tiles)
 
 
-cdef void locate_band(Band *band, index_t index) noexcept nogil:
+cdef void locate_band(const Layout *layout, index_t index, index_t *origin) noexcept nogil:
     cdef const Banding *banding
     cdef index_t along
     cdef int i
     for i in range(AXES - 1, -1, -1):
-        banding = &band.layout.banding[i]
+        banding = &layout.banding[i]
         along, index = index % banding.bands, index // banding.bands
-        band.origin[i] = along // banding.per_period * banding.period + along % banding.per_period * banding.shift
+        origin[i] = along // banding.per_period * banding.period + along % banding.per_period * banding.shift
 
 
 cdef void open_band(Band *band, int axes_listed) noexcept nogil:

@@ -13,14 +13,15 @@ cdef struct Desk:
     real *panel
     index_t *a_rows
     index_t *out_rows
-    bint *suspects
+    index_t *suspects  # tiles
+    index_t suspect_count
 
 
 cdef void take_desk(Arena *arena, const Layout *layout, bint packs, Desk *desk) noexcept nogil:
-    cdef index_t rows = layout.tiles if layout.transformed else layout.width
+    cdef index_t rows = layout.tiles if layout.transformed else layout.width * layout.phase_group
     take_band(arena, layout, &desk.band)
     desk.a_rows, desk.out_rows = take_table(arena, rows), take_table(arena, rows)
-    desk.suspects = <bint *>take(arena, rows, sizeof(bint))
+    desk.suspects = take_table(arena, rows)
     if packs:
         take_packer(arena, layout, &desk.packer)
         desk.panel = take_reals(arena, panel_size(layout))
@@ -33,19 +34,19 @@ cdef inline void select_spans(const Layout *layout, index_t index, Product *prod
     product.a_spans, product.b_spans = layout.source_spans + first, layout.weight_spans + first
 
 
-cdef inline Product filters_in_lanes(const Band *band, const Unit *unit, const real *panel) noexcept nogil:
-    cdef Product product
+cdef inline void put_filters_in_lanes(Band *band, const Unit *unit, const real *panel, Product *product) noexcept nogil:
     product.pairing = LANEWISE if band.layout.lanewise else SCALARS
     product.rows, product.columns, product.depth = band.listed, ceil_div(unit.target_count, LANES), unit.depth
     product.a_step = band.layout.source.channel_step
     product.b, product.b_step, product.b_column = panel, band.layout.width, LANES
-    product.accumulate, product.stream_b = False, True
-    return product
+    product.b_role = STREAMED_WEIGHTS if band.layout.streams_weights else CACHED
+    product.accumulate, product.agenda = False, &band.agenda
 
 
 cdef void multiply_pixels(Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
-    cdef const Band *band = &desk.band
-    cdef Product product = filters_in_lanes(band, unit, panel)
+    cdef Band *band = &desk.band
+    cdef Product product
+    put_filters_in_lanes(band, unit, panel, &product)
     product.a, product.a_rows = band.source.data, band.source.tiles
     product.out, product.out_rows = band.target.data + band.layout.phase_places[phase], band.target.tiles
     select_spans(band.layout, phase, &product)
@@ -53,10 +54,11 @@ cdef void multiply_pixels(Desk *desk, const Unit *unit, const real *panel, index
 
 
 cdef void multiply_points(Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
-    cdef const Band *band = &desk.band
+    cdef Band *band = &desk.band
     cdef const Layout *layout = band.layout
-    cdef Product product = filters_in_lanes(band, unit, panel)
+    cdef Product product
     cdef index_t point, tile
+    put_filters_in_lanes(band, unit, panel, &product)
     product.a, product.a_rows, product.out_rows = band.source_points, desk.a_rows, desk.out_rows
     for point in range(layout.points):
         product.out = band.target_points + point * layout.target_matrix
@@ -73,21 +75,26 @@ cdef void multiply_points(Desk *desk, const Unit *unit, const real *panel, index
 
 
 cdef void multiply_planes(Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
-    """Multiply with positions in the lanes, and the weights as scalars."""
-    cdef const Band *band = &desk.band
+    """Multiply with positions in the lanes. The rows are the filters of a group of phases."""
+    cdef Band *band = &desk.band
     cdef const Layout *layout = band.layout
     cdef Product product
-    cdef index_t index
+    cdef index_t index, channel, member, row = 0
     select_spans(layout, phase, &product)
+    for member in range(layout.phase_group):
+        for channel in range(unit.target_count):
+            desk.a_rows[row] = member * product.spans * unit.depth * layout.width + channel
+            desk.out_rows[row] = layout.phase_places[phase + member] + channel * layout.target.channel_step
+            row += 1
     product.a_spans, product.b_spans = product.b_spans, product.a_spans
-    product.pairing, product.accumulate, product.stream_b = SCALARS, False, False
-    product.rows, product.columns, product.depth = unit.target_count, slice_vectors(band), unit.depth
+    product.pairing, product.b_role, product.accumulate, product.agenda = SCALARS, SHIFTED_PLANES, False, &band.agenda
+    product.rows, product.columns, product.depth = row, slice_vectors(band), unit.depth
     product.a, product.a_rows, product.a_step = panel, desk.a_rows, layout.width
     product.b_step, product.b_column = layout.source.channel_step, LANES
     product.out_rows = desk.out_rows
     for index in range(band.listed):
         product.b = band.source.data + band.source.tiles[index]
-        product.out = band.target.data + band.target.tiles[index] + layout.phase_places[phase]
+        product.out = band.target.data + band.target.tiles[index]
         multiply(&product)
 
 
@@ -95,10 +102,7 @@ cdef void open_desk(Desk *desk) noexcept nogil:
     cdef const Layout *layout = desk.band.layout
     cdef index_t row
     open_band(&desk.band, 2 if layout.target.planar else AXES)
-    if layout.target.planar:
-        for row in range(min(layout.width, layout.filters)):
-            desk.a_rows[row], desk.out_rows[row] = row, row * layout.target.channel_step
-    elif layout.transformed:
+    if layout.transformed:
         for row in range(desk.band.listed):
             desk.a_rows[row], desk.out_rows[row] = row * layout.tile_pitch, row * layout.width
 
@@ -109,11 +113,14 @@ cdef void convolve_unit(const Forward *call, Desk *desk, const Unit *unit, const
     cdef index_t phase, tile
     if band.loaded != unit.source_channel:
         load_source(band, call.source, unit, True)
-        for tile in range(band.listed if layout.transformed else 0):
-            desk.suspects[tile] = is_suspect(layout, band.peaks, band.source.tiles[tile])
-    for phase in range(layout.phases):
+        desk.suspect_count = 0
+        if layout.transformed and not is_calm(&band.source.route, band.peaks, layout.chunk):
+            for tile in range(band.listed):
+                desk.suspects[desk.suspect_count] = tile
+                desk.suspect_count += is_suspect(layout, band.peaks, band.source.tiles[tile])
+    for phase in range(layout.phases // layout.phase_group):
         if layout.target.planar:
-            multiply_planes(desk, unit, panel, phase)
+            multiply_planes(desk, unit, panel, phase * layout.phase_group)
         elif layout.transformed:
             multiply_points(desk, unit, panel, phase)
         else:
@@ -124,16 +131,11 @@ cdef void convolve_unit(const Forward *call, Desk *desk, const Unit *unit, const
 cdef void repair_suspects(const Forward *call, const Desk *desk, Desk *spare, const Unit *unit) noexcept nogil:
     """Compute the suspect tiles again, each as one band of a direct plan."""
     cdef const Band *band = &desk.band
-    cdef bint packed = False
-    cdef index_t tile, rest
+    cdef index_t suspect, rest
     cdef int i
-    for tile in range(band.listed):
-        if not desk.suspects[tile]:
-            continue
-        if not packed:
-            move_panel(True, &spare.packer, call.weight, 0, unit, spare.panel, NULL)
-            packed = True
-        rest = tile
+    move_panel(True, &spare.packer, call.weight, 0, unit, spare.panel, NULL)
+    for suspect in range(desk.suspect_count):
+        rest = desk.suspects[suspect]
         for i in range(AXES - 1, -1, -1):
             spare.band.origin[i] = band.origin[i] + band.layout.banding[i].tile_origins[rest % band.counts[i]]
             rest //= band.counts[i]
@@ -153,21 +155,29 @@ cdef void convolve_job(const void *context, index_t job, void *scratch) noexcept
     cdef const Forward *call = <const Forward *>context
     cdef const Layout *layout = call.layout
     cdef index_t index, first = job // layout.bands * layout.units_per_job
+    cdef index_t last = min(first + layout.units_per_job, layout.units) - 1
+    cdef index_t next_origin[AXES]
     cdef const real *panel
     cdef Desk desk, spare
-    cdef Unit unit
+    cdef Unit unit, following = unit_at(layout, first)
     take_desks(call, scratch, &desk, &spare)
-    locate_band(&desk.band, job % layout.bands)
+    locate_band(layout, job % layout.bands, desk.band.origin)
+    locate_band(layout, (job + 1) % layout.bands, next_origin)
     open_desk(&desk)
-    for index in range(first, min(first + layout.units_per_job, layout.units)):
-        unit = unit_at(layout, index)
+    for index in range(first, last + 1):
+        unit, following = following, unit_at(layout, index + 1 if index < last else first)
+        foresee(&desk.band.agenda, TARGET, &layout.target, call.target, desk.band.origin, unit.target_channel)
+        if index == last:
+            foresee(&desk.band.agenda, SOURCE, &layout.source, call.source, next_origin, following.source_channel)
+        elif following.source_channel != unit.source_channel:
+            foresee(&desk.band.agenda, SOURCE, &layout.source, call.source, desk.band.origin, following.source_channel)
         if call.panels:
             panel = call.panels + index * panel_size(layout)
         else:
             move_panel(True, &desk.packer, call.weight, 0, &unit, desk.panel, NULL)
             panel = desk.panel
         convolve_unit(call, &desk, &unit, panel)
-        if layout.transformed:
+        if desk.suspect_count:
             repair_suspects(call, &desk, &spare, &unit)
 
 

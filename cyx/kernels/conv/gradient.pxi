@@ -60,13 +60,13 @@ cdef void evaluate_target(const Band *band, index_t width) noexcept nogil:
 
 
 cdef void add_band(Ledger *ledger, const Unit *unit, real *sums, bint accumulate) noexcept nogil:
-    cdef const Band *band = &ledger.band
+    cdef Band *band = &ledger.band
     cdef const Layout *layout = band.layout
     cdef index_t point, first, zero = 0
     cdef Product product
     product.pairing = LANEWISE if layout.lanewise else SCALARS
     product.columns, product.b_column = ceil_div(unit.target_count, LANES), LANES
-    product.out, product.accumulate, product.stream_b = sums, accumulate, False
+    product.out, product.accumulate, product.b_role, product.agenda = sums, accumulate, CACHED, &band.agenda
     product.spans, product.depth = band.listed, band.counts[3]
     product.a, product.a_spans, product.a_step = band.source.data, band.source.tiles, layout.source.place_step
     product.b, product.b_spans, product.b_step = band.target.data, band.target.tiles, layout.target.place_step
@@ -109,16 +109,23 @@ cdef void gradient_job(const void *context, index_t job, void *scratch) noexcept
     cdef Ledger ledger
     cdef Band *band = &ledger.band
     cdef real *sums
-    cdef Unit unit
+    cdef index_t next_origin[AXES]
+    cdef const index_t *origin
+    cdef Unit unit, following = unit_at(layout, first_unit)
     take_ledger(layout, scratch, &ledger)
     if layout.target.planar:  # the gaps between rows are summed too
         memset(band.source.data, 0, <size_t>layout.source.extent * sizeof(real))
         memset(band.target.data, 0, <size_t>layout.target.extent * sizeof(real))
     for band_index in range(first_band, min(first_band + layout.bands_per_job, layout.bands)):
-        locate_band(band, band_index)
+        locate_band(layout, band_index, band.origin)
+        locate_band(layout, (band_index + 1) % layout.bands, next_origin)
         open_band(band, 2 if layout.target.planar else AXES if layout.transformed else 3)
         for index in range(units):
-            unit = unit_at(layout, first_unit + index)
+            unit, following = following, unit_at(layout, first_unit + (index + 1) % units)
+            origin = &next_origin[0] if index + 1 == units else &band.origin[0]
+            foresee(&band.agenda, TARGET, &layout.target, call.target, origin, following.target_channel)
+            if index + 1 == units or following.source_channel != unit.source_channel:
+                foresee(&band.agenda, SOURCE, &layout.source, call.source, origin, following.source_channel)
             if band.loaded != unit.source_channel:
                 load_source(band, call.source, &unit, False)
             if ledger.listed_depth != unit.depth:

@@ -3,6 +3,7 @@
 
 cdef enum:
     DROWNING_RATIO = 256  # a pixel this much larger than a whole window spoils that window's digits
+    PADDING = -1  # in place of a peak
     SCAN_BLOCK = 1 << 14
 
 cdef enum:
@@ -18,6 +19,11 @@ cdef inline lane_int bits_of(double value) noexcept nogil:
 
 cdef inline lane_int wild_bits() noexcept nogil:
     return bits_of(2.0 ** 100 if sizeof(real) == 4 else 2.0 ** 1000)
+
+
+cdef inline index_t pixel_at(index_t place, index_t pitch) noexcept nogil:
+    """Divide by a pitch of one or two vectors, without a division."""
+    return <index_t>(<size_t>place // LANES >> (pitch > LANES))
 
 
 cdef void measure_pixels(
@@ -47,38 +53,56 @@ cdef void measure_pixels(
         sheet, peaks = sheet + LANES * pitch, peaks + LANES
 
 
+cdef inline lane_int drowning_gap() noexcept nogil:
+    return bits_of(DROWNING_RATIO) - bits_of(1)
+
+
+cdef bint is_calm(const Route *route, lane_int *peaks, index_t pitch) noexcept nogil:
+    """Clear a whole band at once if its pixels are alike. If not, mark its padding in `peaks`."""
+    cdef lane_int peak, largest = 0, least = wild_bits()
+    cdef index_t i
+    for i in range(route.pixels):
+        peak = peaks[pixel_at(route.places[i], pitch)]
+        largest, least = max(largest, peak), min(least, peak)
+    if largest <= wild_bits() and largest - least <= drowning_gap():
+        return True
+    for i in range(route.blanks):
+        peaks[pixel_at(route.blank_places[i], pitch)] = PADDING
+    return False
+
+
 cdef struct Census:
     lane_int largest
-    index_t zeros, below
+    index_t padding, zeros, quiet, loud
 
 
 cdef inline Census tile_census(
-    const Layout *layout, const lane_int *peaks, index_t place, lane_int limit
+    const Layout *layout, const lane_int *peaks, index_t place, lane_int loud
 ) noexcept nogil:
-    cdef Census census = Census(0, 0, 0)
-    cdef index_t source, row_step = layout.source.row_step // layout.chunk
+    cdef Census census = Census(0, 0, 0, 0, 0)
+    cdef index_t source, row_step = pixel_at(layout.source.row_step, layout.chunk)
     cdef const lane_int *row
     cdef int y, x
     for source in range(layout.sources):
-        row = peaks + (place + layout.source_places[source]) // layout.chunk
+        row = peaks + pixel_at(place + layout.source_places[source], layout.chunk)
         for y in range(layout.sizes[0]):
             for x in range(layout.sizes[1]):
                 census.largest = max(census.largest, row[x])
+                census.padding += row[x] == PADDING
                 census.zeros += row[x] == 0
-                census.below += row[x] < limit
+                census.loud += row[x] >= loud
             row += row_step
+    census.quiet = layout.sources * layout.points - census.padding - census.zeros - census.loud
     return census
 
 
 cdef bint is_suspect(const Layout *layout, const lane_int *peaks, index_t place) noexcept nogil:
     """Tell whether a tile must be summed directly. Only its own pixels count, not its band's."""
-    cdef lane_int gap = bits_of(DROWNING_RATIO) - bits_of(1)
-    cdef Census census = tile_census(layout, peaks, place, 0)
-    cdef bint impulse = census.zeros == layout.sources * layout.points - 1
-    if impulse or census.largest > wild_bits():
-        return True
-    census = tile_census(layout, peaks, place, census.largest - gap)
-    return census.below > census.zeros and census.below >= layout.least_window
+    cdef lane_int largest = tile_census(layout, peaks, place, 1).largest
+    cdef Census census = tile_census(layout, peaks, place, max(largest - drowning_gap(), 1))
+    cdef bint impulse = census.loud == 1 and census.zeros > 0
+    cdef bint drowned = census.quiet > 0 and census.quiet + census.zeros + census.padding >= layout.least_window
+    return largest > wild_bits() or impulse or drowned
 
 
 cdef struct Scan:

@@ -2,13 +2,17 @@
 
 cdef enum:
     MAX_TILE = 8  # rows or vectors in a register tile
-    DEPTH_BLOCK = 256  # terms summed in registers; shorter sums are more accurate, and stay in cache
 
 # What one element of `a` is.
 cdef enum Pairing:
     SCALARS  # multiplies each vector in a row of `b`
     VECTORS  # multiplies each vector in a row of `b`, lane by lane
     LANEWISE  # a row of vectors, each of which multiplies its own vector of `b`
+
+cdef enum Role:
+    CACHED  # nothing to heed
+    STREAMED_WEIGHTS  # far from the core, and read in the order in which they lie
+    SHIFTED_PLANES  # the spans are shifts of one image, which should meet it in the first cache
 
 # out[row, column] = sum of a[row, span, k] * b[span, k, column], where a column is one vector.
 # Rows and spans are found through tables of offsets, so that windows need not be copied out.
@@ -25,9 +29,8 @@ cdef struct Product:
     real *out
     const index_t *out_rows
     bint accumulate
-    bint stream_b  # whether what follows `b` in memory is needed next
-    const char *ahead  # prefetched as the tile runs
-    index_t ahead_step
+    Role b_role
+    Agenda *agenda
 
 
 cdef inline bint fits(int rows, int columns) noexcept nogil:
@@ -38,87 +41,120 @@ cdef inline vec element(bint vectors, const real *p) noexcept nogil:
     return load(p) if vectors else splat(p[0])
 
 
-cdef inline void register_tile(const Product *p, bint vectors, int rows, int columns) noexcept nogil:
-    cdef vec total[MAX_TILE][MAX_TILE]
+cdef inline vec add_term(bint once, vec total, vec held, vec passing) noexcept nogil:
+    return multiply_add_once(total, held, passing) if once else multiply_add(total, held, passing)
+
+
+cdef inline void add_terms(
+    bint vectors, int rows, int columns, vec *total,
+    const real *a, const index_t *offsets, const real *b, index_t b_column,
+) noexcept nogil:
+    """Take one step of every sum. The shorter side waits in registers while the longer one passes."""
     cdef vec held[MAX_TILE]
-    cdef index_t offsets[MAX_TILE]
     cdef vec passing
+    cdef int i, j
+    if columns <= rows:
+        for j in range(columns):
+            held[j] = load(b + j * b_column)
+        for i in range(rows):
+            passing = element(vectors, a + offsets[i])
+            for j in range(columns):
+                total[i * columns + j] = add_term(vectors and columns == 1, total[i * columns + j], held[j], passing)
+    else:
+        for i in range(rows):
+            held[i] = element(vectors, a + offsets[i])
+        for j in range(columns):
+            passing = load(b + j * b_column)
+            for i in range(rows):
+                total[i * columns + j] = add_term(rows == 1, total[i * columns + j], held[i], passing)
+
+
+cdef inline void register_tile(
+    const Product *p, bint vectors, int rows, int columns, index_t row, index_t column
+) noexcept nogil:
+    cdef vec total[REGISTERS]
+    cdef index_t offsets[MAX_TILE]
+    cdef index_t span, k, b_column = p.b_column if vectors else <index_t>LANES
+    cdef const real *a_start = p.a + (column * LANES if vectors and p.pairing == LANEWISE else 0)
+    cdef const real *b_start = p.b + column * b_column
     cdef const real *a
     cdef const real *b
-    cdef const char *ahead = p.ahead
+    cdef const index_t *a_spans = p.a_spans
+    cdef const index_t *b_spans = p.b_spans
+    cdef index_t depth = p.depth, a_step = p.a_step, b_step = p.b_step
+    cdef Lines ahead = next_lines(p.agenda, p.spans * (2 if depth == 1 else depth))
     cdef real *out
-    cdef index_t span, _, b_column = p.b_column if vectors else <index_t>LANES
     cdef int i, j
+    for i in range(rows):
+        offsets[i] = p.a_rows[row + i]
+        for j in range(columns):
+            total[i * columns + j] = splat(0)
+    if depth == 1:
+        for span in range(p.spans):
+            add_terms(vectors, rows, columns, total, a_start + a_spans[span], offsets, b_start + b_spans[span], b_column)
+            prefetch(ahead.base + ahead.offsets[2 * span])
+            prefetch(ahead.base + ahead.offsets[2 * span + 1])
+    else:
+        for span in range(p.spans):
+            a, b = a_start + a_spans[span], b_start + b_spans[span]
+            for k in range(max(depth, 1)):
+                add_terms(vectors, rows, columns, total, a, offsets, b, b_column)
+                a, b = a + a_step, b + b_step
+                prefetch(ahead.base + ahead.offsets[k])
+            ahead.offsets += depth
+    cdef real *out_start = p.out + column * LANES
+    cdef const index_t *out_rows = p.out_rows + row
+    cdef bint accumulate = p.accumulate
+    for i in range(rows):
+        out = out_start + out_rows[i]
+        for j in range(columns):
+            if accumulate:
+                total[i * columns + j] = total[i * columns + j] + load(out + j * LANES)
+            store(out + j * LANES, total[i * columns + j])
+
+
+# A rectangle of equal register tiles.
+cdef struct Patch:
+    int rows, columns
+    index_t first_row, first_column, down, across
+
+
+cdef inline void register_tiles(const Product *p, const Patch *patch, bint vectors, int rows, int columns) noexcept nogil:
+    cdef index_t i, j
     if not fits(rows, columns):
         return
-    for i in range(rows):
-        offsets[i] = p.a_rows[i]
-        for j in range(columns):
-            total[i][j] = splat(0)
-    for span in range(p.spans):
-        a, b = p.a + p.a_spans[span], p.b + p.b_spans[span]
-        for _ in range(p.depth):
-            # The shorter side waits in registers while the longer one passes.
-            if columns <= rows:
-                for j in range(columns):
-                    held[j] = in_register(load(b + j * b_column))
-                for i in range(rows):
-                    passing = element(vectors, a + offsets[i])
-                    if columns > 1:
-                        passing = in_register(passing)
-                    for j in range(columns):
-                        total[i][j] = total[i][j] + passing * held[j]
-            else:
-                for i in range(rows):
-                    held[i] = in_register(element(vectors, a + offsets[i]))
-                for j in range(columns):
-                    passing = load(b + j * b_column)
-                    if rows > 1:
-                        passing = in_register(passing)
-                    for i in range(rows):
-                        total[i][j] = total[i][j] + passing * held[i]
-            if not vectors:
-                prefetch(ahead)
-                ahead += p.ahead_step
-            a += p.a_step
-            b += p.b_step
-    if p.accumulate:
-        for i in range(rows):
-            for j in range(columns):
-                total[i][j] = total[i][j] + load(p.out + p.out_rows[i] + j * LANES)
-    for i in range(rows):
-        out = p.out + p.out_rows[i]
-        for j in range(columns):
-            store(out + j * LANES, total[i][j])
+    for j in range(patch.across):
+        for i in range(patch.down):
+            register_tile(p, vectors, rows, columns, patch.first_row + i * rows, patch.first_column + j * columns)
 
 
-cdef inline void tile_of_width(const Product *p, bint vectors, int rows, int columns) noexcept nogil:
-    if rows == 1: register_tile(p, vectors, 1, columns)
-    elif rows == 2: register_tile(p, vectors, 2, columns)
-    elif rows == 3: register_tile(p, vectors, 3, columns)
-    elif rows == 4: register_tile(p, vectors, 4, columns)
-    elif rows == 5: register_tile(p, vectors, 5, columns)
-    elif rows == 6: register_tile(p, vectors, 6, columns)
-    elif rows == 7: register_tile(p, vectors, 7, columns)
-    else: register_tile(p, vectors, 8, columns)
+cdef inline void tiles_of_width(const Product *p, const Patch *patch, bint vectors, int columns) noexcept nogil:
+    if patch.rows == 1: register_tiles(p, patch, vectors, 1, columns)
+    elif patch.rows == 2: register_tiles(p, patch, vectors, 2, columns)
+    elif patch.rows == 3: register_tiles(p, patch, vectors, 3, columns)
+    elif patch.rows == 4: register_tiles(p, patch, vectors, 4, columns)
+    elif patch.rows == 5: register_tiles(p, patch, vectors, 5, columns)
+    elif patch.rows == 6: register_tiles(p, patch, vectors, 6, columns)
+    elif patch.rows == 7: register_tiles(p, patch, vectors, 7, columns)
+    else: register_tiles(p, patch, vectors, 8, columns)
 
 
-cdef void scalar_tile(const Product *p, int rows, int columns) noexcept nogil:
-    if columns == 1: tile_of_width(p, False, rows, 1)
-    elif columns == 2: tile_of_width(p, False, rows, 2)
-    elif columns == 3: tile_of_width(p, False, rows, 3)
-    elif columns == 4: tile_of_width(p, False, rows, 4)
-    elif columns == 5: tile_of_width(p, False, rows, 5)
-    elif columns == 6: tile_of_width(p, False, rows, 6)
-    elif columns == 7: tile_of_width(p, False, rows, 7)
-    else: tile_of_width(p, False, rows, 8)
+cdef void scalar_tiles(const Product *p, const Patch *patch) noexcept nogil:
+    if patch.columns == 1: tiles_of_width(p, patch, False, 1)
+    elif patch.columns == 2: tiles_of_width(p, patch, False, 2)
+    elif patch.columns == 3: tiles_of_width(p, patch, False, 3)
+    elif patch.columns == 4: tiles_of_width(p, patch, False, 4)
+    elif patch.columns == 5: tiles_of_width(p, patch, False, 5)
+    elif patch.columns == 6: tiles_of_width(p, patch, False, 6)
+    elif patch.columns == 7: tiles_of_width(p, patch, False, 7)
+    else: tiles_of_width(p, patch, False, 8)
 
 
-cdef void vector_tile(const Product *p, int rows, int columns) noexcept nogil:
-    if columns == 1: tile_of_width(p, True, rows, 1)
-    elif columns == 2: tile_of_width(p, True, rows, 2)
-    elif columns == 3: tile_of_width(p, True, rows, 3)
-    else: tile_of_width(p, True, rows, 4)
+cdef void vector_tiles(const Product *p, const Patch *patch) noexcept nogil:
+    if patch.columns == 1: tiles_of_width(p, patch, True, 1)
+    elif patch.columns == 2: tiles_of_width(p, patch, True, 2)
+    elif patch.columns == 3: tiles_of_width(p, patch, True, 3)
+    else: tiles_of_width(p, patch, True, 4)
 
 
 # Cuts a count into parts that differ by one at most, so that no tile is left thin.
@@ -143,32 +179,31 @@ cdef inline int longest_side(index_t other) noexcept nogil:
 
 
 cdef void multiply_block(const Product *block, Split across, Split down) noexcept nogil:
-    cdef Product tile = block[0]
-    cdef index_t i, j, rows, columns, steps = block.spans * block.depth
-    tile.ahead, tile.ahead_step = <const char *>block.b, 0
-    if block.stream_b and steps:
-        tile.ahead = <const char *>(block.b + block.b_spans[block.spans - 1] + block.depth * block.b_step)
-        tile.ahead_step = min(64, ceil_div(block.b_step * <index_t>sizeof(real), down.parts))
-    for j in range(across.parts):
-        columns = part_size(across, j)
-        tile.a_rows, tile.out_rows = block.a_rows, block.out_rows
-        for i in range(down.parts):
-            rows = part_size(down, i)
-            if block.pairing == SCALARS:
-                scalar_tile(&tile, <int>rows, <int>columns)
-            else:
-                vector_tile(&tile, <int>rows, <int>columns)
-            tile.a_rows += rows
-            tile.out_rows += rows
-            tile.ahead += steps * tile.ahead_step
-        tile.b += columns * block.b_column
-        tile.out += columns * LANES
-        if block.pairing == LANEWISE:
-            tile.a += LANES
+    cdef Patch patch
+    cdef int wide, tall
+    if block.b_role == STREAMED_WEIGHTS and block.spans:
+        foresee_weights(
+            block.agenda,
+            block.b + block.b_spans[block.spans - 1] + block.depth * block.b_step,
+            block.spans * block.depth * block.b_step,
+        )
+    patch.first_column = 0
+    for wide in range(1, -1, -1):
+        patch.columns, patch.across = <int>across.size + wide, across.longer if wide else across.parts - across.longer
+        patch.first_row = 0
+        for tall in range(1, -1, -1):
+            patch.rows, patch.down = <int>down.size + tall, down.longer if tall else down.parts - down.longer
+            if patch.across and patch.down:
+                if block.pairing == SCALARS:
+                    scalar_tiles(block, &patch)
+                else:
+                    vector_tiles(block, &patch)
+            patch.first_row += patch.down * patch.rows
+        patch.first_column += patch.across * patch.columns
 
 
 cdef void multiply(const Product *whole) noexcept nogil:
-    """Compute a product. The order of its sums depends on `spans` and `depth` alone."""
+    """Compute a product. The order of its sums does not depend on its rows or columns."""
     cdef Product block = whole[0]
     cdef index_t span = 0, k, i, j, widest = REGISTERS // 8
     if whole.pairing == LANEWISE:
@@ -180,8 +215,11 @@ cdef void multiply(const Product *whole) noexcept nogil:
     if whole.spans * whole.depth <= DEPTH_BLOCK:
         multiply_block(whole, across, down)
         return
-    cdef Split spans = split(whole.spans, max(1, DEPTH_BLOCK // whole.depth))
-    cdef Split depths = split(whole.depth, DEPTH_BLOCK)
+    cdef index_t most = DEPTH_BLOCK
+    if whole.b_role == SHIFTED_PLANES:
+        most = max(DEPTH_BLOCK // whole.spans, 8)
+    cdef Split depths = split(whole.depth, most)
+    cdef Split spans = split(whole.spans, DEPTH_BLOCK // part_size(depths, 0))
     for i in range(spans.parts):
         block.spans = part_size(spans, i)
         block.a_spans, block.b_spans = whole.a_spans + span, whole.b_spans + span

@@ -14,7 +14,8 @@ cdef struct Side:
     bint planar
     index_t channel_stride
     index_t channel_step, place_step, row_step, extent
-    index_t stream_step, stream_length
+    index_t stream_step, stream_length, line_count
+    const index_t *lines
 
 cdef struct Banding:
     index_t grid, bands, per_period, period, shift, tiles
@@ -31,13 +32,13 @@ cdef struct Layout:
     Banding banding[AXES]
     Side source, target
     Weights weights
-    bint lanewise, transformed
+    bint lanewise, transformed, streams_weights
     int sizes[2]
     int outputs[2]
     int taps[2]
     index_t bands, tiles, points
     index_t groups, depth, filters, depth_block, width, panel_rows, chunk
-    index_t phases, sources, least_window
+    index_t phases, phase_group, sources, least_window
     const index_t *phase_places
     const index_t *product_spans
     const index_t *source_places
@@ -79,6 +80,7 @@ cdef class Plan:
         layout.depth_block, layout.width = tables.depth_block, tables.width
         layout.panel_rows, layout.chunk = tables.panel_rows, tables.chunk
         layout.phases, layout.sources = len(tables.phase_places), len(tables.source_places)
+        layout.phase_group, layout.streams_weights = tables.phase_group, tables.streams_weights
         layout.least_window = tables.least_window
         layout.phase_places = self.keep(tables.phase_places)
         layout.product_spans = self.keep(tables.product_spans)
@@ -112,6 +114,8 @@ cdef class Plan:
         side.channel_step, side.place_step = tables.channel_step, tables.place_step
         side.row_step, side.extent = tables.row_step, tables.extent
         side.stream_step, side.stream_length = tables.stream_step, tables.stream_length
+        side.line_count = len(tables.lines)
+        side.lines = self.keep(np.concatenate([tables.lines, np.zeros(2 * DEPTH_BLOCK, int)]))
 
     cdef read_weights(self, Weights *weights, tables):
         weights[0] = Weights(

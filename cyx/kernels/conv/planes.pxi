@@ -7,99 +7,98 @@
 cdef struct Bundle:
     index_t start  # in the row; negative in padding
     index_t step, length  # of each stream
-    index_t row_length
+    index_t end  # of the row
+    index_t inner_first, inner_last  # the blocks that need no masks
     int streams
     index_t places[LANES]
     real bias[LANES]
 
 
-cdef inline void lanes_inside(index_t at, index_t end, int *first, int *last) noexcept nogil:
-    """Find the lanes of the vector at `at` that lie in [0, end)."""
-    first[0] = lanes_below(-at)
-    last[0] = max(first[0], lanes_below(end - at))
+cdef inline vec fetch_within(bint edge, bint plain, Image image, index_t row, index_t at, index_t end) noexcept nogil:
+    """Read the vector at `at` in a row. At an `edge`, lanes outside [0, end) are zero."""
+    cdef int first = lanes_below(-at) if edge else 0
+    return fetch(plain, image, row + at, first, max(first, lanes_below(end - at)) if edge else <int>LANES)
 
 
-cdef inline vec fetch_inside(bint plain, Image image, index_t row, index_t at, index_t end) noexcept nogil:
-    cdef int first, last
-    if 0 <= at <= end - LANES:
-        return fetch(plain, image, row + at, 0, LANES)
-    lanes_inside(at, end, &first, &last)
-    return fetch(plain, image, row + at, first, last)
-
-
-cdef inline void deposit_inside(
-    bint plain, Image image, index_t row, index_t at, index_t end, vec value
-) noexcept nogil:
-    if at <= end - LANES:
-        deposit(plain, image, row + at, value, 0, LANES)
-    elif at < end:
-        deposit(plain, image, row + at, value, 0, <int>(end - at))
-
-
-cdef inline void gather_step(
-    int step, bint plain, Image image, index_t row, index_t at, index_t end,
+cdef inline void gather_block(
+    int step, bint edge, bint plain, Image image, index_t row, index_t at, index_t end,
     const Bundle *bundle, real *line, int count,
 ) noexcept nogil:
     """Move `count` elements of each stream. A `step` of zero stands for any step."""
     cdef vec square[LANES]
-    cdef vec low, high
     cdef int i
-    if step == 1:
-        store_lanes(line + bundle.places[0], fetch_inside(plain, image, row, at, end), 0, count)
-    elif step == 2:
-        low = fetch_inside(plain, image, row, at, end)
-        high = fetch_inside(plain, image, row, at + LANES, end)
-        store_lanes(line + bundle.places[0], evens(low, high), 0, count)
-        if bundle.streams == 2:
-            store_lanes(line + bundle.places[1], odds(low, high), 0, count)
-    else:
-        for i in range(LANES):
-            square[i] = fetch_inside(plain, image, row, at + i * bundle.step, end) if i < count else splat(0)
+    for i in range(step if step else <int>LANES):
+        square[i] = fetch_within(edge, plain, image, row, at + i * (<index_t>LANES if step else bundle.step), end)
+    if step == 2:
+        square[0], square[1] = evens(square[0], square[1]), odds(square[0], square[1])
+    elif step == 0:
         transpose(square)
-        for i in range(LANES):
-            if i < bundle.streams:
-                store_lanes(line + bundle.places[i], square[i], 0, count)
+    for i in range(step if step else <int>LANES):
+        if i == 0 or i < bundle.streams:
+            store_lanes(line + bundle.places[i], square[i], 0, count)
 
 
-cdef inline void scatter_step(
-    int step, bint plain, Image image, index_t row, index_t at, index_t end,
+cdef inline void scatter_block(
+    int step, bint edge, bint plain, Image image, index_t row, index_t at, index_t end,
     const Bundle *bundle, const real *line,
 ) noexcept nogil:
     cdef vec square[LANES]
-    cdef int i
+    cdef int i, count = <int>LANES if step else bundle.streams
     for i in range(step if step else <int>LANES):
-        square[i] = load(line + bundle.places[i]) + splat(bundle.bias[i]) if step or i < bundle.streams else splat(0)
-    if step == 1:
-        deposit_inside(plain, image, row, at, end, square[0])
-    elif step == 2:
-        deposit_inside(plain, image, row, at, end, zip_low(square[0], square[1]))
-        deposit_inside(plain, image, row, at + LANES, end, zip_high(square[0], square[1]))
-    else:
+        square[i] = load(line + bundle.places[i]) + splat(bundle.bias[i]) if step or i < count else splat(0)
+    if step == 2:
+        square[0], square[1] = zip_low(square[0], square[1]), zip_high(square[0], square[1])
+    elif step == 0:
         transpose(square)
-        for i in range(LANES):
-            deposit_inside(plain, image, row, at, min(end, at + bundle.streams), square[i])
-            at += bundle.step
+    for i in range(step if step else <int>LANES):
+        deposit(plain, image, row + at, square[i], 0, min(count, lanes_below(end - at)) if edge else count)
+        at += <index_t>LANES if step else bundle.step
+
+
+cdef inline void move_blocks(
+    bint gather, int step, bint edge, bint plain, Image image, index_t origin, const Route *rows,
+    const Bundle *bundle, real *plane, index_t first, index_t last,
+) noexcept nogil:
+    """Move blocks [first, last) of every row. A block is one vector of each stream."""
+    cdef index_t row, block, offset, stride = LANES * (step if step else bundle.step)
+    cdef real *line
+    for row in range(rows.runs):
+        offset, line = origin + rows.starts[row], plane + rows.places[row]
+        for block in range(first, last):
+            if gather:
+                gather_block(
+                    step, edge, plain, image, offset, bundle.start + block * stride, bundle.end, bundle,
+                    line + block * LANES, lanes_below(bundle.length - block * LANES) if edge else <int>LANES,
+                )
+            else:
+                scatter_block(
+                    step, edge, plain, image, offset, bundle.start + block * stride, bundle.end, bundle,
+                    line + block * LANES,
+                )
 
 
 cdef inline void move_rows(
     bint gather, int step, bint plain, Image image, index_t origin, const Route *rows,
     const Bundle *bundle, real *plane,
 ) noexcept nogil:
-    cdef index_t stride = LANES * (step if step else bundle.step), start = bundle.start
-    cdef index_t end = min(bundle.row_length, start + (bundle.length - 1) * bundle.step + bundle.streams)
-    cdef index_t whole = bundle.length // LANES, row, block, at, offset
-    cdef int rest = <int>(bundle.length % LANES)
-    cdef real *line
-    for row in range(rows.runs):
-        offset, at, line = origin + rows.starts[row], start, plane + rows.places[row]
-        for block in range(whole + (rest > 0)):
-            if not gather:
-                scatter_step(step, plain, image, offset, at, end, bundle, line)
-            elif step and block < whole:
-                gather_step(step, plain, image, offset, at, end, bundle, line, LANES)
-            else:
-                gather_step(step, plain, image, offset, at, end, bundle, line, <int>LANES if block < whole else rest)
-            at, line = at + stride, line + LANES
+    """Blocks at the edges go down the rows, so that their masks are made once."""
+    cdef index_t first = bundle.inner_first, last = bundle.inner_last, edge, block
+    if first < last:
+        move_blocks(gather, step, False, plain, image, origin, rows, bundle, plane, first, last)
+    for edge in range(ceil_div(bundle.length, LANES) - (last - first)):
+        block = edge if edge < first else edge + last - first
+        move_blocks(gather, step, True, plain, image, origin, rows, bundle, plane, block, block + 1)
+
+
+cdef inline void find_inner_blocks(bint gather, Bundle *bundle) noexcept nogil:
+    cdef index_t stride = LANES * bundle.step, whole = bundle.length // LANES
+    cdef index_t touched = stride - bundle.step + (LANES if bundle.step > 2 and gather else bundle.streams)
+    if bundle.step == 2 and gather:
+        touched = stride
+    if not gather:
+        bundle.end = min(bundle.end, bundle.start + (bundle.length - 1) * bundle.step + bundle.streams)
+    bundle.inner_first = min(whole, ceil_div(max(-bundle.start, 0), stride))
+    bundle.inner_last = max(bundle.inner_first, min(whole, (bundle.end - bundle.start - touched + stride) // stride))
 
 
 cdef inline void blank_rows(const Route *rows, const Bundle *bundle, real *plane) noexcept nogil:
@@ -120,11 +119,10 @@ cdef inline void move_bundle_as(
     cdef Bundle bundle = shared[0]  # local copies cannot alias the stores
     cdef Route rows = route[0]
     cdef index_t channel
-    cdef int stream
+    find_inner_blocks(gather, &bundle)
     for channel in range(channels):
         if bias:
-            for stream in range(LANES):
-                bundle.bias[stream] = bias[channel]
+            store(bundle.bias, splat(bias[channel]))
         if bundle.step == 1:
             move_rows(gather, 1, plain, image, origin, &rows, &bundle, sheet)
         elif bundle.step == 2 and (gather or bundle.streams == 2):
@@ -164,7 +162,7 @@ cdef void move_planes(
     if interleaved:
         plane_bias = NULL
     bundle.step, bundle.length = side.stream_step * axis.stride, side.stream_length
-    bundle.row_length = (axis.size - 1) * axis.stride + each
+    bundle.end = (axis.size - 1) * axis.stride + each
     bundle.streams = 0
     for entry in range(axis.entries + 1):
         for channel in range(each):

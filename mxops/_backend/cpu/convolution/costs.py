@@ -133,7 +133,9 @@ def _products(design: Design, tiles: float, filters: int) -> float:
         flat = (cuts[-2].tiles - 1) * design.banding.source[-1].length + cuts[-1].tiles
         if method.gradient:
             return _product(design, spans * depth, filters, slices, ceil_div(flat, lanes))
-        return count * slices * _product(design, filters, ceil_div(flat, lanes), spans, depth)
+        group = method.phase_group
+        one = _product(design, filters * group, ceil_div(flat, lanes), spans, depth)
+        return count / group * slices * one
     columns = ceil_div(filters, lanes)
     if method.gradient:
         along = tiles if method.points > 1 else cuts[-1].tiles

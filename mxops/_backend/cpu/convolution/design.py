@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from enum import Enum, auto
-from math import prod
+from itertools import groupby
+from math import gcd, prod
 from typing import NamedTuple
 
 from mxops._backend.cpu.convolution.bands import (
@@ -31,7 +32,8 @@ class Vectors(NamedTuple):
 
     lanes: int
     registers: int
-    itemsize: int
+    itemsize: int  # in the kernels
+    stored_itemsize: int  # in the arrays
 
     @property
     def bytes(self) -> int:
@@ -60,6 +62,17 @@ class Method(NamedTuple):
     @property
     def target_planar(self) -> bool:
         return self.lanes is Lanes.POSITIONS
+
+    @property
+    def phase_group(self) -> int:
+        """Count the neighbouring phases that one product serves, as they read the same windows."""
+        across = self.schemes[-1]
+        if not self.target_planar or len(across.axis.phases) == 1:
+            return 1
+        windows: dict[int, list[int]] = {phase: [] for phase in across.axis.phases}
+        for piece in across.pieces:
+            windows[piece.phase].append(piece.window)
+        return gcd(*(len(list(run)) for _, run in groupby(windows.values())))
 
 
 class Banding(NamedTuple):

@@ -61,7 +61,7 @@ def plan_for(
 ) -> Plan:
     """Without `shortcuts`, each result is a plain sum of its own terms."""
     kernels = runtime.kernels("convolution", dtype)
-    vectors = Vectors(kernels.VECTOR_LANES, kernels.VECTOR_REGISTERS, kernels.REAL.itemsize)
+    vectors = Vectors(kernels.VECTOR_LANES, kernels.VECTOR_REGISTERS, kernels.REAL.itemsize, dtype.itemsize)
     transforms = shortcuts and runtime.transforms()
     candidates = planner.methods(
         state_problem(geom, adjoint), vectors, gradient, transforms, gaps=shortcuts

@@ -18,6 +18,11 @@ from mxops._backend.cpu.convolution.design import Design, Lanes
 from mxops._backend.cpu.convolution.schemes import MISSING, Piece, Scheme, live_points
 
 Table = Sequence[int] | np.ndarray[Any, Any]
+_LINE_BYTES = 64
+_MOST_LINES = 8192
+# Less than this is near enough to the core without prefetching.
+_LEAST_PREFETCHED_BYTES = 1 << 20
+_LEAST_STREAMED_BYTES = 4 << 20
 CHUNK_VECTORS = 2  # source channels that are transformed together
 
 
@@ -51,6 +56,7 @@ class SideTables(NamedTuple):
     extent: int
     stream_step: int
     stream_length: int
+    lines: Table  # to prefetch for one unit, in bytes from the band's start
 
 
 class WeightTables(NamedTuple):
@@ -80,6 +86,8 @@ class Tables(NamedTuple):
     panel_rows: int
     chunk: int
     least_window: int  # the fewest taps behind any output
+    phase_group: int
+    streams_weights: bool
     phase_places: Table
     source_places: Table  # of each window
     # Each phase and point is one product, which sums spans [product_spans[i], product_spans[i + 1]).
@@ -171,22 +179,40 @@ class _Sheet:
             tiles.ravel() * pitch,
         )
 
-    def tables(self, sizes: list[int], channels: int) -> SideTables:
+    def _lines(self, axes: list[AxisTables], channel_stride: int, channels: int) -> Table:
+        itemsize, across = self.design.method.vectors.stored_itemsize, self.footprints[-1]
+        if axes[0].size * axes[0].stride * itemsize < _LEAST_PREFETCHED_BYTES:
+            return np.zeros(0, int)
+        offsets = np.arange(across.length if self.planar else 1) * across.step * axes[-1].stride
+        for axis in reversed(axes):
+            offsets = np.add.outer(np.multiply(axis.indices, axis.stride), offsets).ravel()
+        if channel_stride == 1:
+            within = np.arange(0, channels, _LINE_BYTES // itemsize)
+            offsets, channels = np.add.outer(offsets, within), 1
+        lines = np.unique(offsets * itemsize // _LINE_BYTES)
+        lines = np.union1d(lines, lines + 1)  # a band may start anywhere in a line
+        planes = np.arange(min(channels, _MOST_LINES // len(lines) + 1)) * channel_stride * itemsize
+        return np.add.outer(planes, lines * _LINE_BYTES).ravel()[:_MOST_LINES]
+
+    def tables(self, sizes: list[int], channels: int, unit_channels: int) -> SideTables:
         """Describe the sheet against an array of `sizes` and `channels`."""
         channels_last = self.design.method.problem.channels_last
         pixels = prod(sizes[1:])
         strides = [prod(sizes[i + 1 :]) * (channels if channels_last else 1) for i in range(4)]
         strides[0] = pixels * channels
+        axes = [self._axis_tables(i, sizes[i], strides[i]) for i in range(4)]
+        channel_stride = 1 if channels_last else pixels
         return SideTables(
-            [self._axis_tables(i, sizes[i], strides[i]) for i in range(4)],
+            axes,
             self.planar,
-            1 if channels_last else pixels,
+            channel_stride,
             self.channel_step,
             self.place_step,
             self.pitches[-2],
             self.extent,
             self.footprints[-1].step,
             self.footprints[-1].length,
+            self._lines(axes, channel_stride, unit_channels),
         )
 
 
@@ -274,7 +300,8 @@ def spell_out(design: Design, cycles: float) -> Tables:
         source_channels = design.width
     else:
         source_channels = chunk if transformed else _skewed(design.depth_block, lanes)
-    target_channels = min(design.width, problem.filters) if method.target_planar else design.width
+    unit_filters = min(design.width, problem.filters)
+    target_channels = unit_filters if method.target_planar else design.width
     source = _Sheet(design, banding.source, method.source_planar, source_channels)
     target = _Sheet(design, banding.target, method.target_planar, target_channels)
     source_places = _combined_places(source, [scheme.windows for scheme in schemes])
@@ -288,9 +315,9 @@ def spell_out(design: Design, cycles: float) -> Tables:
     every_source = problem.filters if lanewise else problem.groups * problem.depth
     return Tables(
         banding=[_banding_tables(*pair) for pair in zip(schemes, banding.cuts, strict=True)],
-        source=source.tables([axis.source for axis in problem.axes], every_source),
+        source=source.tables([axis.source for axis in problem.axes], every_source, unit_filters if lanewise else design.depth_block),
         target=target.tables(
-            [axis.target for axis in problem.axes], problem.groups * problem.filters
+            [axis.target for axis in problem.axes], problem.groups * problem.filters, unit_filters
         ),
         weights=WeightTables(
             *problem.weight_strides,
@@ -310,6 +337,8 @@ def spell_out(design: Design, cycles: float) -> Tables:
         panel_rows=terms.panel_rows,
         chunk=chunk,
         least_window=prod(map(_fewest_taps, schemes)),
+        phase_group=method.phase_group,
+        streams_weights=design.units * terms.panel_rows * design.width * method.vectors.itemsize > _LEAST_STREAMED_BYTES,
         phase_places=_combined_places(target, [axis.phases for axis in problem.axes]),
         source_places=source_places,
         product_spans=terms.product_spans,
