@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
@@ -61,10 +62,11 @@ def parse_int(name: str, value: Any, minimum: int | None = None) -> int:
 
 
 def parse_float(name: str, value: Any) -> float:
-    try:
-        return float(value)
-    except (TypeError, ValueError, OverflowError):
-        raise _wrong_type(name, "a number", value) from None
+    number: Any = value.tolist() if isinstance(value, np.ndarray) else value
+    if isinstance(number, (str, SCALAR_TYPES)):
+        with contextlib.suppress(ValueError, OverflowError):
+            return float(cast(Any, number))
+    raise _wrong_type(name, "a number", value)
 
 
 def parse_fraction(name: str, value: Any) -> float:

@@ -14,12 +14,14 @@ class Context:
     """A device. In a `with` block it is the default for new arrays of the current thread."""
 
     __slots__ = ("device_id", "device_type")
+    device_type: str
+    device_id: int
 
     def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
         if isinstance(device_type, Context):
-            device_type, device_id = device_type.device_type, device_type.device_id
-        self.device_type: str = parse_choice("device_type", device_type, tuple(_TYPE_IDS))
-        self.device_id: int = parse_int("device_id", device_id, minimum=0)
+            device_id, device_type = device_type.device_id, device_type.device_type
+        self.device_type = parse_choice("device_type", device_type, tuple(_TYPE_IDS))
+        self.device_id = parse_int("device_id", device_id, minimum=0)
 
     @property
     def device_typeid(self) -> int:

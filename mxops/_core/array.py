@@ -32,7 +32,8 @@ class Array:
 
     @property
     def shape(self) -> Shape:
-        return self._data.shape
+        shape: Shape = self._data.shape
+        return shape
 
     @property
     def ndim(self) -> int:
@@ -44,7 +45,8 @@ class Array:
 
     @property
     def _dtype(self) -> DType:
-        return self._data.dtype
+        dtype: DType = self._data.dtype
+        return dtype
 
 
 def storage_of(array: Array) -> Storage:

@@ -72,7 +72,7 @@ def export(body: Operator, cls: type[Array] | None, *adapters: Adapter) -> Funct
     inputs = [
         _Input(position, parameter.name, _ALSO_ALLOWED[parameter.annotation])
         for position, parameter in enumerate(parameters)
-        if parameter.annotation in _ALSO_ALLOWED and not several
+        if parameter.annotation in _ALSO_ALLOWED and parameter.kind is not parameter.VAR_POSITIONAL
     ]
     if "ctx" in signature.parameters:
         adapters = (rename(device="ctx"), *adapters)
@@ -190,7 +190,7 @@ def gathered(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
 
 
 def like_out(shape_name: str, position: int) -> Adapter:
-    """Let `out` stand in for the shape at `position` and the dtype after it, if they are left out."""
+    """Let `out` stand in for the shape at `position` and the dtype after it, if left out."""
 
     def adapt(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
         if isinstance(out, Array):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,7 @@ from mxops._frontend.export import adopt, method, require_array
 from mxops._ops import maths
 from mxops._ops.arithmetic import apply, update
 from mxops._ops.copies import copy
-from mxops._ops.elementwise import Elementwise
-from mxops._ops.promotion import Promotion
+from mxops._ops.elementwise import Elementwise, Operand
 
 _Method = Callable[[Any, Any], Any]
 
@@ -75,7 +74,9 @@ class Arithmetic(Array):
     __array_priority__ = 1000.0  # makes a NumPy operand on the left defer to us
     __hash__ = Array.__hash__
 
-    _promote: ClassVar[Promotion]
+    @staticmethod
+    def _promote(function: Elementwise, operands: Sequence[Operand]) -> Sequence[Operand]:
+        raise NotImplementedError
 
     def _convert_operand(self, other: Any) -> Any:
         """Make an array of this class from an operand that holds several values, or refuse."""

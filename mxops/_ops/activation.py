@@ -54,7 +54,7 @@ class Softsign(Activation):
     """Its gradient reads the input, since results near 1 have lost it."""
 
     @vjp("x")
-    def grad(self, g: Array, x: Array) -> Array:  # type: ignore[override]
+    def grad(self, g: Array, x: Array) -> Array:
         return super().grad(g, x)
 
 

@@ -16,7 +16,6 @@ from mxops._core.array import Array
 from mxops._core.registry import Operator, operator
 from mxops._core.writing import mark_written, require_writable
 from mxops._ops import maths
-from mxops._ops.broadcast import broadcast_shapes
 from mxops._ops.copies import as_dtype, copy, view
 from mxops._ops.elementwise import (
     Elementwise,
@@ -108,7 +107,7 @@ def update(function: Elementwise, promote: Promotion, target: Array, operand: Op
     """Compute `target = function(target, operand)` in place."""
     require_writable(target, *([operand] if isinstance(operand, Array) else []))
     x, y = as_arrays(*promote(function, (target, operand)))
-    if broadcast_shapes(x.shape, y.shape) != x.shape:
+    if function.infer(x, y)[0] != x.shape:
         raise ArgumentError(f"cannot update shape {x.shape} in place with shape {y.shape}")
     if target._dtype not in FLOATS and x._dtype.kind != target._dtype.kind:
         raise ArgumentTypeError(f"cannot store a {x._dtype} result in a {target._dtype} array")

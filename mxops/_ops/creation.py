@@ -31,7 +31,7 @@ _RANGE_BLOCK = 1 << 16
 
 
 def numeric_values(name: str, source: Any) -> Buffer:
-    """See an array, a nested sequence or a scalar as a buffer of real numbers, copying if need be."""
+    """See an array, a nested sequence or a scalar as a buffer of real numbers."""
     if isinstance(source, Array):
         return source._data
     try:

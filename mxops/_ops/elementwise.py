@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,9 +18,13 @@ Operand = Array | float
 Function = Callable[..., Any]  # called as function(*buffers, out=out)
 Gradient = Callable[..., Array] | None
 
+_FITS_ANY_FLOAT = 65504
+
 
 def scalar_buffer(value: Any, dtype: DType) -> Buffer:
     """Convert a number as a C cast would: floats overflow to infinity, and integers wrap."""
+    if dtype in FLOATS and type(value) in (float, int) and abs(value) < _FITS_ANY_FLOAT:
+        return np.array(value, dtype)
     try:
         with np.errstate(all="ignore"):
             return np.array(value).astype(dtype)
@@ -28,15 +32,15 @@ def scalar_buffer(value: Any, dtype: DType) -> Buffer:
         raise ArgumentError(f"{value!r} does not fit in {dtype}") from None
 
 
-def as_arrays(*operands: Operand) -> list[Array]:
-    """Give scalars the dtype and device of the first array among the operands."""
-    like = next(operand for operand in operands if isinstance(operand, Array))
-    return [
-        operand
-        if isinstance(operand, Array)
-        else Array(scalar_buffer(operand, like._dtype), like._device)
-        for operand in operands
-    ]
+def as_arrays(*operands: Operand) -> Sequence[Array]:
+    """Of one or two operands, give a scalar the dtype and device of the array."""
+    x, y = operands[0], operands[-1]
+    if not isinstance(y, Array):
+        assert isinstance(x, Array)
+        return x, Array(scalar_buffer(y, x._dtype), x._device)
+    if not isinstance(x, Array):
+        return Array(scalar_buffer(x, y._dtype), y._device), y
+    return cast("Sequence[Array]", operands)
 
 
 class Elementwise(Broadcasting):
@@ -72,7 +76,9 @@ class Elementwise(Broadcasting):
         return self._on_integers is not None
 
     def infer(self, *inputs: Array) -> Spec:
-        return broadcast_shapes(*[array.shape for array in inputs]), inputs[0]._dtype
+        x, y = inputs[0]._data, inputs[-1]._data
+        alike = not y.ndim or x.shape == y.shape
+        return x.shape if alike else broadcast_shapes(x.shape, y.shape), x.dtype
 
     def forward(self, out: Buffer, *inputs: Buffer) -> None:
         if out.dtype in FLOATS:

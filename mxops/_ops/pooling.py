@@ -116,7 +116,7 @@ class LpPool(_Pool):
 _PRIMITIVES = {"max": MaxPool, "avg": LinearPool, "sum": LinearPool, "lp": LpPool}
 
 
-def _grid(window: Window, image: Shape, convention: Convention) -> Shape:
+def _grid(window: Window, image: Shape, convention: str) -> Shape:
     if convention == "valid":
         return window.grid(image)
     slack = window.slack(image)
@@ -160,8 +160,10 @@ def _plan_pooling(
         kernel, stride, pad, convention = image, (), (), "valid"
     window = parse_window(len(image), kernel, stride, (), pad)
     grid = _grid(window, image, convention)
-    if convention != "same":
-        window = window.tamed(image, grid)
+    # Any stride that steps right over the image does the same; this one keeps offsets small.
+    stride = tuple(
+        min(s, n + 2 * abs(p)) for s, n, p in zip(window.stride, image, window.pad, strict=True)
+    )
     with_pad = count_include_pad is None or parse_bool("count_include_pad", count_include_pad)
     geom = PoolGeometry(
         batch,
@@ -169,7 +171,7 @@ def _plan_pooling(
         image,
         grid,
         window.kernel,
-        window.stride,
+        stride,
         window.pad,
         kind,
         with_pad,

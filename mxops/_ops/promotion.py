@@ -28,7 +28,7 @@ Promotion = Callable[[Elementwise, Sequence[Operand]], Sequence[Operand]]
 def nd_promote(function: Elementwise, operands: Sequence[Operand]) -> Sequence[Operand]:
     """Convert nothing: arrays must agree, and a scalar takes their dtype."""
     lhs, rhs = operands[0], operands[-1]
-    if isinstance(lhs, Array) and isinstance(rhs, Array):
+    if isinstance(lhs, Array) and isinstance(rhs, Array) and lhs._dtype != rhs._dtype:
         require_same_dtype(lhs=lhs._dtype, rhs=rhs._dtype)
     return operands
 

@@ -202,7 +202,10 @@ def _np_spread(name: str, finish: Callable[[Array], Array]) -> Operator:
 
 
 def _arg_reduction(
-    name: str, function: Callable[..., Buffer], dtype: DType, at_least: Shape
+    name: str,
+    function: Callable[..., Buffer],
+    index_dtype: Callable[[DType], DType],
+    at_least: Shape,
 ) -> Operator:
     def body(data: Array, axis: int | None = None, keepdims: bool = False) -> Array:
         """Find the first extreme element along `axis`, or in the flattened array by default."""
@@ -213,10 +216,15 @@ def _arg_reduction(
             axes, source = (along,), data
         _require_elements(data, axes)
         found = view(ArgExtremum(along, function)(source), with_ones(data.shape, axes))
-        return _drop(as_dtype(found, dtype), axes, keepdims, at_least)
+        return _drop(as_dtype(found, index_dtype(data._dtype)), axes, keepdims, at_least)
 
     body.__name__ = function.__name__
     return operator(name)(body)
+
+
+def _nd_index_dtype(dtype: DType) -> DType:
+    """MXNet gives positions in the data's dtype, where a narrow one would garble them."""
+    return dtype if dtype.itemsize >= FLOAT32.itemsize else FLOAT32
 
 
 def _countable(dtype: DType) -> DType:
@@ -240,8 +248,8 @@ nd_mean = _nd_reduction("mean", mean_over)
 nd_prod = _nd_reduction("prod", product_over)
 nd_max = _nd_reduction("max", max_over)
 nd_min = _nd_reduction("min", min_over)
-nd_argmax = _arg_reduction("argmax", np.argmax, FLOAT32, at_least=(1,))
-nd_argmin = _arg_reduction("argmin", np.argmin, FLOAT32, at_least=(1,))
+nd_argmax = _arg_reduction("argmax", np.argmax, _nd_index_dtype, at_least=(1,))
+nd_argmin = _arg_reduction("argmin", np.argmin, _nd_index_dtype, at_least=(1,))
 
 np_sum = _np_accumulation("sum", sum_over, _countable)
 np_prod = _np_accumulation("prod", product_over, _countable)
@@ -252,8 +260,8 @@ np_any = _np_reduction("any", _any_over)
 np_all = _np_reduction("all", _all_over)
 np_var = _np_spread("var", lambda variance: variance)
 np_std = _np_spread("std", maths.sqrt)
-np_argmax = _arg_reduction("_npi_argmax", np.argmax, INT64, at_least=())
-np_argmin = _arg_reduction("_npi_argmin", np.argmin, INT64, at_least=())
+np_argmax = _arg_reduction("_npi_argmax", np.argmax, lambda _: INT64, at_least=())
+np_argmin = _arg_reduction("_npi_argmin", np.argmin, lambda _: INT64, at_least=())
 
 
 @operator("norm")

@@ -67,7 +67,7 @@ class SoftmaxGrad(Kernel):
 
 @cached_plan
 def _plan_softmax(
-    data: Spec, axis: Any, temperature: Any, dtype: Any, log: bool
+    data: Spec, log: bool, axis: Any, temperature: Any, dtype: Any
 ) -> tuple[Softmax, DType, DType]:
     """Give the primitive, the dtype that it runs in, and the result's."""
     shape, source = data
@@ -98,7 +98,7 @@ def _within_lengths(primitive: Softmax, x: Array, length: Array) -> Array:
 def _softmax(
     data: Array, length: Array | None, use_length: Any, log: bool, *attributes: Any
 ) -> Array:
-    primitive, wide, dtype = _plan_softmax(spec_of(data), *attributes, log)
+    primitive, wide, dtype = _plan_softmax(spec_of(data), log, *attributes)
     if use_length is not None and parse_bool("use_length", use_length) != (length is not None):
         given = "no" if length is None else "a"
         raise ArgumentError(f"use_length is {use_length}, but there is {given} length")

@@ -1,82 +1,80 @@
-"""`nd`'s elementwise functions."""
+"""`nd`'s elementwise functions. The package re-exports every name without an underscore."""
 
-from __future__ import annotations
-
-from mxops._frontend.export import Function, export
-from mxops._ops import maths
-from mxops._ops.arithmetic import nd_binary, nd_same_shape, nd_unary
-from mxops._ops.elementwise import Elementwise
+from mxops._frontend import export as _export
+from mxops._ops import arithmetic as _arithmetic
+from mxops._ops import maths as _maths
+from mxops._ops.elementwise import Elementwise as _Elementwise
 from mxops.ndarray.ndarray import NDArray
 
 
-def _unary(function: Elementwise) -> Function:
+def _unary(function: _Elementwise) -> _export.Function:
     """Make a function, which is a method of arrays too."""
-    exported = export(nd_unary(function), NDArray)
+    exported = _export.export(_arithmetic.nd_unary(function), NDArray)
     setattr(NDArray, function.name, exported)
     return exported
 
 
-def _broadcast(name: str, function: Elementwise) -> Function:
-    return export(nd_binary(f"broadcast_{name}", function), NDArray)
+def _broadcast(name: str, function: _Elementwise) -> _export.Function:
+    return _export.export(_arithmetic.nd_binary(f"broadcast_{name}", function), NDArray)
 
 
-def _same_shape(name: str, function: Elementwise) -> Function:
-    return export(nd_same_shape(f"elemwise_{name}", function), NDArray)
+def _same_shape(name: str, function: _Elementwise) -> _export.Function:
+    return _export.export(_arithmetic.nd_same_shape(f"elemwise_{name}", function), NDArray)
 
 
-negative = _unary(maths.negative)
-abs = _unary(maths.absolute)
-sign = _unary(maths.sign)
-square = _unary(maths.square)
-reciprocal = _unary(maths.reciprocal)
-floor = _unary(maths.floor)
-ceil = _unary(maths.ceil)
-trunc = fix = _unary(maths.trunc)
-sqrt = _unary(maths.sqrt)
-cbrt = _unary(maths.cbrt)
-exp = _unary(maths.exp)
-expm1 = _unary(maths.expm1)
-log = _unary(maths.log)
-log2 = _unary(maths.log2)
-log10 = _unary(maths.log10)
-log1p = _unary(maths.log1p)
-sin = _unary(maths.sin)
-cos = _unary(maths.cos)
-tan = _unary(maths.tan)
-arcsin = _unary(maths.arcsin)
-arccos = _unary(maths.arccos)
-arctan = _unary(maths.arctan)
-sinh = _unary(maths.sinh)
-cosh = _unary(maths.cosh)
-tanh = _unary(maths.tanh)
-arcsinh = _unary(maths.arcsinh)
-arccosh = _unary(maths.arccosh)
-arctanh = _unary(maths.arctanh)
-logical_not = _unary(maths.logical_not)
-rsqrt = _unary(maths.rsqrt)
-erf = _unary(maths.erf)
-round = _unary(maths.round_half_away)
-rint = _unary(maths.round_half_down)
+negative = _unary(_maths.negative)
+abs = _unary(_maths.absolute)
+sign = _unary(_maths.sign)
+square = _unary(_maths.square)
+reciprocal = _unary(_maths.reciprocal)
+floor = _unary(_maths.floor)
+ceil = _unary(_maths.ceil)
+trunc = fix = _unary(_maths.trunc)
+sqrt = _unary(_maths.sqrt)
+cbrt = _unary(_maths.cbrt)
+exp = _unary(_maths.exp)
+expm1 = _unary(_maths.expm1)
+log = _unary(_maths.log)
+log2 = _unary(_maths.log2)
+log10 = _unary(_maths.log10)
+log1p = _unary(_maths.log1p)
+sin = _unary(_maths.sin)
+cos = _unary(_maths.cos)
+tan = _unary(_maths.tan)
+arcsin = _unary(_maths.arcsin)
+arccos = _unary(_maths.arccos)
+arctan = _unary(_maths.arctan)
+sinh = _unary(_maths.sinh)
+cosh = _unary(_maths.cosh)
+tanh = _unary(_maths.tanh)
+arcsinh = _unary(_maths.arcsinh)
+arccosh = _unary(_maths.arccosh)
+arctanh = _unary(_maths.arctanh)
+logical_not = _unary(_maths.logical_not)
+rsqrt = _unary(_maths.rsqrt)
+erf = _unary(_maths.erf)
+round = _unary(_maths.round_half_away)
+rint = _unary(_maths.round_half_down)
 
-add = broadcast_add = broadcast_plus = _broadcast("add", maths.add)
-subtract = broadcast_sub = broadcast_minus = _broadcast("sub", maths.subtract)
-multiply = broadcast_mul = _broadcast("mul", maths.multiply)
-divide = true_divide = broadcast_div = _broadcast("div", maths.divide)
-modulo = broadcast_mod = _broadcast("mod", maths.mod)
-power = broadcast_power = _broadcast("power", maths.power)
-maximum = broadcast_maximum = _broadcast("maximum", maths.maximum)
-minimum = broadcast_minimum = _broadcast("minimum", maths.minimum)
-equal = broadcast_equal = _broadcast("equal", maths.equal)
-not_equal = broadcast_not_equal = _broadcast("not_equal", maths.not_equal)
-greater = broadcast_greater = _broadcast("greater", maths.greater)
-greater_equal = broadcast_greater_equal = _broadcast("greater_equal", maths.greater_equal)
-lesser = broadcast_lesser = _broadcast("lesser", maths.less)
-lesser_equal = broadcast_lesser_equal = _broadcast("lesser_equal", maths.less_equal)
-logical_and = broadcast_logical_and = _broadcast("logical_and", maths.logical_and)
-logical_or = broadcast_logical_or = _broadcast("logical_or", maths.logical_or)
-logical_xor = broadcast_logical_xor = _broadcast("logical_xor", maths.logical_xor)
+add = broadcast_add = broadcast_plus = _broadcast("add", _maths.add)
+subtract = broadcast_sub = broadcast_minus = _broadcast("sub", _maths.subtract)
+multiply = broadcast_mul = _broadcast("mul", _maths.multiply)
+divide = true_divide = broadcast_div = _broadcast("div", _maths.divide)
+modulo = broadcast_mod = _broadcast("mod", _maths.mod)
+power = broadcast_power = _broadcast("power", _maths.power)
+maximum = broadcast_maximum = _broadcast("maximum", _maths.maximum)
+minimum = broadcast_minimum = _broadcast("minimum", _maths.minimum)
+equal = broadcast_equal = _broadcast("equal", _maths.equal)
+not_equal = broadcast_not_equal = _broadcast("not_equal", _maths.not_equal)
+greater = broadcast_greater = _broadcast("greater", _maths.greater)
+greater_equal = broadcast_greater_equal = _broadcast("greater_equal", _maths.greater_equal)
+lesser = broadcast_lesser = _broadcast("lesser", _maths.less)
+lesser_equal = broadcast_lesser_equal = _broadcast("lesser_equal", _maths.less_equal)
+logical_and = broadcast_logical_and = _broadcast("logical_and", _maths.logical_and)
+logical_or = broadcast_logical_or = _broadcast("logical_or", _maths.logical_or)
+logical_xor = broadcast_logical_xor = _broadcast("logical_xor", _maths.logical_xor)
 
-elemwise_add = _same_shape("add", maths.add)
-elemwise_sub = _same_shape("sub", maths.subtract)
-elemwise_mul = _same_shape("mul", maths.multiply)
-elemwise_div = _same_shape("div", maths.divide)
+elemwise_add = _same_shape("add", _maths.add)
+elemwise_sub = _same_shape("sub", _maths.subtract)
+elemwise_mul = _same_shape("mul", _maths.multiply)
+elemwise_div = _same_shape("div", _maths.divide)

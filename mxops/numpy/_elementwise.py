@@ -1,71 +1,69 @@
-"""`np`'s elementwise functions."""
+"""`np`'s elementwise functions. The package re-exports every name without an underscore."""
 
-from __future__ import annotations
-
-from mxops._frontend.export import Function, export
-from mxops._ops import maths
-from mxops._ops.arithmetic import np_binary, np_unary
-from mxops._ops.elementwise import Elementwise
+from mxops._frontend import export as _export
+from mxops._ops import arithmetic as _arithmetic
+from mxops._ops import maths as _maths
+from mxops._ops.elementwise import Elementwise as _Elementwise
 from mxops.numpy.multiarray import ndarray
 
 
-def _unary(function: Elementwise) -> Function:
-    return export(np_unary(function), ndarray)
+def _unary(function: _Elementwise) -> _export.Function:
+    return _export.export(_arithmetic.np_unary(function), ndarray)
 
 
-def _binary(function: Elementwise) -> Function:
-    return export(np_binary(function), ndarray)
+def _binary(function: _Elementwise) -> _export.Function:
+    return _export.export(_arithmetic.np_binary(function), ndarray)
 
 
-negative = _unary(maths.negative)
-abs = absolute = _unary(maths.absolute)
-sign = _unary(maths.sign)
-square = _unary(maths.square)
-reciprocal = _unary(maths.reciprocal)
-floor = _unary(maths.floor)
-ceil = _unary(maths.ceil)
-trunc = fix = _unary(maths.trunc)
-sqrt = _unary(maths.sqrt)
-cbrt = _unary(maths.cbrt)
-exp = _unary(maths.exp)
-expm1 = _unary(maths.expm1)
-log = _unary(maths.log)
-log2 = _unary(maths.log2)
-log10 = _unary(maths.log10)
-log1p = _unary(maths.log1p)
-sin = _unary(maths.sin)
-cos = _unary(maths.cos)
-tan = _unary(maths.tan)
-arcsin = _unary(maths.arcsin)
-arccos = _unary(maths.arccos)
-arctan = _unary(maths.arctan)
-sinh = _unary(maths.sinh)
-cosh = _unary(maths.cosh)
-tanh = _unary(maths.tanh)
-arcsinh = _unary(maths.arcsinh)
-arccosh = _unary(maths.arccosh)
-arctanh = _unary(maths.arctanh)
-logical_not = _unary(maths.logical_not)
-isnan = _unary(maths.isnan)
-isinf = _unary(maths.isinf)
-isfinite = _unary(maths.isfinite)
-rint = round = around = _unary(maths.round_half_even)
+negative = _unary(_maths.negative)
+abs = absolute = _unary(_maths.absolute)
+sign = _unary(_maths.sign)
+square = _unary(_maths.square)
+reciprocal = _unary(_maths.reciprocal)
+floor = _unary(_maths.floor)
+ceil = _unary(_maths.ceil)
+trunc = fix = _unary(_maths.trunc)
+sqrt = _unary(_maths.sqrt)
+cbrt = _unary(_maths.cbrt)
+exp = _unary(_maths.exp)
+expm1 = _unary(_maths.expm1)
+log = _unary(_maths.log)
+log2 = _unary(_maths.log2)
+log10 = _unary(_maths.log10)
+log1p = _unary(_maths.log1p)
+sin = _unary(_maths.sin)
+cos = _unary(_maths.cos)
+tan = _unary(_maths.tan)
+arcsin = _unary(_maths.arcsin)
+arccos = _unary(_maths.arccos)
+arctan = _unary(_maths.arctan)
+sinh = _unary(_maths.sinh)
+cosh = _unary(_maths.cosh)
+tanh = _unary(_maths.tanh)
+arcsinh = _unary(_maths.arcsinh)
+arccosh = _unary(_maths.arccosh)
+arctanh = _unary(_maths.arctanh)
+logical_not = _unary(_maths.logical_not)
+isnan = _unary(_maths.isnan)
+isinf = _unary(_maths.isinf)
+isfinite = _unary(_maths.isfinite)
+rint = round = around = _unary(_maths.round_half_even)
 
-add = _binary(maths.add)
-subtract = _binary(maths.subtract)
-multiply = _binary(maths.multiply)
-divide = true_divide = _binary(maths.divide)
-floor_divide = _binary(maths.floor_divide)
-mod = remainder = _binary(maths.mod)
-power = _binary(maths.power)
-maximum = _binary(maths.maximum)
-minimum = _binary(maths.minimum)
-equal = _binary(maths.equal)
-not_equal = _binary(maths.not_equal)
-greater = _binary(maths.greater)
-greater_equal = _binary(maths.greater_equal)
-less = _binary(maths.less)
-less_equal = _binary(maths.less_equal)
-logical_and = _binary(maths.logical_and)
-logical_or = _binary(maths.logical_or)
-logical_xor = _binary(maths.logical_xor)
+add = _binary(_maths.add)
+subtract = _binary(_maths.subtract)
+multiply = _binary(_maths.multiply)
+divide = true_divide = _binary(_maths.divide)
+floor_divide = _binary(_maths.floor_divide)
+mod = remainder = _binary(_maths.mod)
+power = _binary(_maths.power)
+maximum = _binary(_maths.maximum)
+minimum = _binary(_maths.minimum)
+equal = _binary(_maths.equal)
+not_equal = _binary(_maths.not_equal)
+greater = _binary(_maths.greater)
+greater_equal = _binary(_maths.greater_equal)
+less = _binary(_maths.less)
+less_equal = _binary(_maths.less_equal)
+logical_and = _binary(_maths.logical_and)
+logical_or = _binary(_maths.logical_or)
+logical_xor = _binary(_maths.logical_xor)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 
-import ml_dtypes
 import numpy as np
 
 from mxops._backend.interface import Buffer
@@ -36,7 +35,7 @@ def _divisors(geom: PoolGeometry) -> Buffer:
         starts = np.arange(geom.grid[axis]) * geom.stride[axis] - pad
         ends = np.minimum(starts + geom.kernel[axis], geom.image[axis] + margin)
         lengths.append(np.maximum(ends - np.maximum(starts, -margin), 1))
-    return functools.reduce(np.multiply.outer, lengths)
+    return np.asarray(functools.reduce(np.multiply.outer, lengths))
 
 
 def _norms(geom: PoolGeometry, data: Buffer) -> Buffer:
@@ -56,6 +55,10 @@ def _winners(geom: PoolGeometry, data: Buffer) -> Buffer:
     return winners
 
 
+def _lowest(like: Buffer) -> float:
+    return float(np.nextafter(*np.array([-np.inf, 0], like.dtype)))
+
+
 def _at_maxima(geom: PoolGeometry, data: Buffer, values: Buffer, if_empty: float) -> Buffer:
     winners = _winners(geom, data)
     result = np.full(winners.shape, if_empty)
@@ -68,7 +71,7 @@ def _at_maxima(geom: PoolGeometry, data: Buffer, values: Buffer, if_empty: float
 def pool(geom: PoolGeometry, x: Buffer, out: Buffer) -> None:
     data = load(x, geom.channels_last)
     if geom.pool_type == "max":
-        result = _at_maxima(geom, data, data, float(ml_dtypes.finfo(out.dtype).min))
+        result = _at_maxima(geom, data, data, _lowest(out))
     elif geom.pool_type == "lp":
         result = _norms(geom, data)
     else:

@@ -1,0 +1,80 @@
+"""Runs calls from the table on `mx`, which is mxops or real MXNet.
+
+As a script, it runs a file of requests on MXNet: `driver.py REQUESTS REPLIES`.
+"""
+
+import functools
+import pickle
+import sys
+
+import numpy as np
+
+
+def function_named(mx, name):
+    return functools.reduce(getattr, name.split("."), mx)
+
+
+def to_array(mx, name, values):
+    api = mx.nd if name.startswith("nd.") else mx.np
+    return api.array(values, dtype=values.dtype)
+
+
+def invoke(mx, name, arrays, attributes, takes_list=False):
+    """Give the list of results. Random operators draw the same numbers each time."""
+    mx.random.seed(0)
+    results = function_named(mx, name)(*([arrays] if takes_list else arrays), **attributes)
+    return list(results) if isinstance(results, (list, tuple)) else [results]
+
+
+def head_values(results):
+    """Make head gradients that depend on position and that every float dtype holds exactly."""
+    waves = (np.cos(np.arange(result.size) * 0.7 + i) for i, result in enumerate(results))
+    return [
+        (np.round(wave * 16) / 16).reshape(result.shape).astype(result.dtype)
+        for wave, result in zip(waves, results, strict=True)
+    ]
+
+
+def evaluate(mx, name, inputs, attributes, variables, training, takes_list):
+    """Give the results of a call, and then the gradients of its variables, as NumPy arrays."""
+    arrays = [to_array(mx, name, values) for values in inputs]
+    for position in variables:
+        arrays[position].attach_grad()
+    with mx.autograd.record(train_mode=training):
+        results = invoke(mx, name, arrays, attributes, takes_list)
+    values = [result.asnumpy() for result in results]
+    if variables:
+        heads = [to_array(mx, name, head) for head in head_values(values)]
+        mx.autograd.backward(results, heads, train_mode=training)
+    return values, [arrays[position].grad.asnumpy() for position in variables]
+
+
+def pack(values):
+    """Describe an array in a form that any version of NumPy can unpickle."""
+    return values.tobytes(), values.dtype.name, values.shape
+
+
+def unpack(packed):
+    data, dtype, shape = packed
+    return np.frombuffer(data, dtype).reshape(shape)
+
+
+def _serve(requests_path, replies_path):
+    import mxnet
+
+    with open(requests_path, "rb") as file:
+        requests = pickle.load(file)
+    replies = []
+    for name, inputs, *options in requests:
+        mxnet.npx.reset_np() if name.startswith("nd.") else mxnet.npx.set_np()
+        try:
+            answer = evaluate(mxnet, name, list(map(unpack, inputs)), *options)
+            replies.append([list(map(pack, arrays)) for arrays in answer])
+        except Exception as error:
+            replies.append(f"{type(error).__name__}: {error}")
+    with open(replies_path, "wb") as file:
+        pickle.dump(replies, file)
+
+
+if __name__ == "__main__":
+    _serve(*sys.argv[1:])
