@@ -52,3 +52,15 @@ PRIMITIVE vec permute(vec v, ivec from) {
     return __builtin_shuffle(v, from);
 #endif
 }
+
+/* The same, from the lanes of `low` followed by those of `high`. */
+PRIMITIVE vec permute_pair(vec low, vec high, ivec from) {
+#if VECTOR_BYTES == 64
+    return (vec)X86(_mm512_permutex2var)(low, (__m512i)from, high);
+#else
+    return vselect(from >= LANES, permute(high, from), permute(low, from));
+#endif
+}
+
+
+PRIMITIVE void prefetch_near(const void *p) { __builtin_prefetch(p, 0, 3); }

@@ -6,3 +6,5 @@ cdef extern from "lanewise.h" nogil:
     vec maximum(vec a, vec b)
     real first_lane(vec v)
     vec permute(vec v, ivec lanes)
+    vec permute_pair(vec low, vec high, ivec lanes)
+    void prefetch_near(const void *p)

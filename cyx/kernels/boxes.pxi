@@ -85,3 +85,20 @@ cdef Box tile_of(const Box *box, const Extents *tile, index_t number) noexcept n
     if number:
         part.along[LEAD].size = 0
     return part
+
+
+cdef inline Box first_cell(const Box *box) noexcept nogil:
+    cdef Box cell
+    cdef int axis
+    for axis in range(AXES):
+        cell.along[axis] = Span(box.along[axis].first, 1)
+    return cell
+
+
+cdef inline void next_cell(Box *cell, const Box *box) noexcept nogil:
+    cdef int axis
+    for axis in reversed(range(AXES)):
+        cell.along[axis].first += 1
+        if cell.along[axis].first < end_of(box.along[axis]):
+            return
+        cell.along[axis].first = box.along[axis].first

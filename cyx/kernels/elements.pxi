@@ -1,7 +1,7 @@
 # Spans of indices, and access to arrays in any storage format.
 
 cimport numpy as cnp
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, isnan
 
 from mxops._cyx.buffers cimport data_of, format_of
 from mxops._cyx.index cimport ceil_div, index_t, round_up
@@ -63,18 +63,27 @@ cdef inline int lanes_within(index_t remaining) noexcept nogil:
     return <int>min(remaining, <index_t>LANES)
 
 
-cdef inline vec read(Array array, index_t at, int lanes) noexcept nogil:
+cdef inline vec read_part(Array array, index_t at, int lanes) noexcept nogil:
     """Load the first `lanes` lanes, and zero in the rest."""
+    return load_as(array.format, array.data, at, 0, lanes)
+
+
+cdef inline void write_part(Array array, index_t at, vec value, int lanes) noexcept nogil:
+    store_as(array.format, array.data, at, value, 0, lanes)
+
+
+cdef inline vec read(Array array, index_t at, int lanes) noexcept nogil:
+    """Like `read_part`, for loops in which most vectors are whole."""
     if lanes == LANES and array.format == NATIVE:
         return load(<real *>array.data + at)
-    return load_as(array.format, array.data, at, 0, lanes)
+    return read_part(array, at, lanes)
 
 
 cdef inline void write(Array array, index_t at, vec value, int lanes) noexcept nogil:
     if lanes == LANES and array.format == NATIVE:
         store(<real *>array.data + at, value)
     else:
-        store_as(array.format, array.data, at, value, 0, lanes)
+        write_part(array, at, value, lanes)
 
 
 cdef inline double read_one(Array array, index_t at) noexcept nogil:
@@ -90,9 +99,9 @@ cdef inline void write_one(Array array, index_t at, double value) noexcept nogil
         write(array, at, splat(<real>value), 1)
 
 
-cdef inline void read_soon(Array array, index_t at) noexcept nogil:
+cdef inline void fetch(Array array, index_t at) noexcept nogil:
     """Prefetch. The address may lie past the array, so it is formed as an integer."""
-    prefetch(<void *>(<size_t>array.data + <size_t>(at * item_bytes(array))))
+    prefetch_near(<void *>(<size_t>array.data + <size_t>(at * item_bytes(array))))
 
 
 cdef inline vec first_lanes(vec value, int lanes, real others) noexcept nogil:

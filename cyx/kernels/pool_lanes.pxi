@@ -2,8 +2,8 @@
 # or a stride. Channels that come first are transposed on the way in and out.
 
 cdef enum:
-    FORWARD_BUFFERS = 3
-    GRADIENT_BUFFERS = 6
+    FORWARD_BUFFERS = 2
+    GRADIENT_BUFFERS = 5
 
 
 cdef Block block_in(
@@ -48,10 +48,12 @@ cdef inline void transpose_run(
             count = lanes_within(pixels - square * LANES)
             corner = shifted(planes, (group * plane_pitch + square) * LANES)
             target = packed + (square * pitch + group) * LANES
-            if planes.format == NATIVE and plane_count == LANES and count == LANES:
+            if planes.format != NATIVE or plane_count != LANES:
+                transpose_square(inward, corner, plane_pitch, plane_count, target, pitch, count)
+            elif count == LANES:
                 transpose_square(inward, native(corner.data), plane_pitch, LANES, target, pitch, LANES)
             else:
-                transpose_square(inward, corner, plane_pitch, plane_count, target, pitch, count)
+                transpose_square(inward, native(corner.data), plane_pitch, LANES, target, pitch, count)
 
 
 cdef inline void copy_run(
@@ -118,20 +120,6 @@ cdef void unpack(const Pooling *plan, const Block *packed, Block target) noexcep
     transfer(False, plan, &target, packed)
 
 
-cdef const real **tile_divisors(
-    const Pooling *plan, const Box *windows, real *buffer, const real **lists
-) noexcept nogil:
-    """Point `lists` at each axis's divisors, and return it; or NULL if nothing is divided."""
-    cdef int axis
-    if not plan.is_average:
-        return NULL
-    for axis in range(DEPTH, TRAIL):
-        list_divisors(&plan.axes[axis], windows.along[axis], buffer)
-        lists[axis] = buffer
-        buffer += windows.along[axis].size
-    return lists
-
-
 cdef inline index_t channels_of(const Pooling *plan, const Box *box) noexcept nogil:
     return box.along[LEAD].size if plan.transposed else box.along[TRAIL].size
 
@@ -150,8 +138,6 @@ cdef void pool_tile_by_lanes(const void *context, index_t job, void *scratch) no
     cdef Block result = block_in(call.out, &plan.grid, &windows, source.channels), target
     cdef real *used = <real *>scratch
     cdef real *free = used + plan.buffer
-    cdef const real *lists[AXES]
-    cdef const real **divisors = tile_divisors(plan, &windows, free + plan.buffer, lists)
     cdef int axis
     if plan.transposed:
         source = pack(plan, source, used)
@@ -160,7 +146,7 @@ cdef void pool_tile_by_lanes(const void *context, index_t job, void *scratch) no
             target = pooled_block(free, &source, axis, windows.along[axis])
             if axis == WIDTH and not plan.transposed:
                 target = result
-            fold_axis(plan, axis, &source, &target, divisors if axis == WIDTH else NULL)
+            fold_axis(plan, axis, &source, &target)
             source, used, free = target, free, used
     if plan.transposed:
         unpack(plan, &source, result)
@@ -193,30 +179,28 @@ cdef void pool_grad_tile(const void *context, index_t job, void *scratch) noexce
     cdef index_t channels = channels_of(plan, &owned)
     cdef real *used = <real *>scratch
     cdef real *free = used + plan.buffer
-    cdef const real *lists[AXES]
-    cdef const real **divisors = tile_divisors(plan, &windows, free + plan.buffer, lists)
     cdef Block inputs[AXES]  # of each axis's fold
     cdef Block head, target
     cdef int axis, previous = WIDTH
     if plan.is_max:
         inputs[WIDTH] = pack(
-            plan, block_in(call.x, &plan.image, &pixels, channels), used + 3 * plan.buffer
+            plan, block_in(call.x, &plan.image, &pixels, channels), used + 2 * plan.buffer
         )
         for axis in range(HEIGHT, LEAD, -1):
             if is_swept(plan, axis):
                 inputs[axis] = pooled_block(
-                    used + (3 + axis) * plan.buffer, &inputs[previous], previous,
+                    used + (2 + axis) * plan.buffer, &inputs[previous], previous,
                     windows.along[previous],
                 )
-                fold_axis(plan, previous, &inputs[previous], &inputs[axis], NULL)
+                fold_axis(plan, previous, &inputs[previous], &inputs[axis])
                 previous = axis
     head = pack(plan, block_in(call.other, &plan.grid, &windows, channels), used)
     for axis in range(DEPTH, TRAIL):
         if is_swept(plan, axis):
             target = pooled_block(free, &head, axis, pixels.along[axis])
             spread_axis(
-                plan, axis, &target, &head, divisors,
+                plan, axis, &target, &head,
                 <real *>inputs[axis].array.data if plan.is_max else NULL,
             )
-            head, used, free, divisors = target, free, used, NULL
+            head, used, free = target, free, used
     unpack(plan, &head, block_in(call.out, &plan.image, &owned, channels))

@@ -11,6 +11,8 @@ cdef struct Pooling:
     bint transposed  # whether lanes run over LEAD, not TRAIL
     Extents tile  # of the result
     index_t buffer  # elements in each scratch buffer
+    index_t pixels_ahead, windows_ahead  # how far on to prefetch
+    index_t strip  # windows
 
 cdef struct Call:
     const Pooling *plan
@@ -23,9 +25,9 @@ cdef class Plan:
     """A geometry, cut into tiles."""
 
     cdef Pooling pooling
-    cdef double work
+    cdef readonly double work
 
-    def __init__(self, axes, pool_type, power, double empty, transposed, tile, buffer, work):
+    def __init__(self, axes, pool_type, power, double empty, tile, buffer, work):
         cdef Pooling *plan = &self.pooling
         cdef Axis *axis
         cdef int i
@@ -37,7 +39,7 @@ cdef class Plan:
         plan.image = layout_of([fields.size for fields in axes])
         plan.grid = layout_of([fields.windows for fields in axes])
         plan.is_max, plan.is_average = pool_type == "max", pool_type == "avg"
-        plan.power, plan.empty, plan.transposed = power, <real>empty, transposed
+        plan.power, plan.empty, plan.transposed = power, <real>empty, plan.axes[TRAIL].size == 1
         plan.tile, plan.buffer, self.work = extents_of(tile), buffer, work
 
     cdef Call call(self, x, other, out) except *:
@@ -52,3 +54,12 @@ cdef class Plan:
         cdef index_t jobs = count_tiles(&result.whole, &self.pooling.tile)
         cdef size_t scratch = <size_t>(buffers * self.pooling.buffer) * sizeof(real)
         return parallel_for(task, &call, jobs, scratch, self.work)
+
+
+cdef inline double window_divisor(const Pooling *plan, const Box *window) noexcept nogil:
+    cdef double divisor = 1
+    cdef int axis
+    if plan.is_average:
+        for axis in range(DEPTH, TRAIL):
+            divisor *= <double>divisor_of(&plan.axes[axis], window.along[axis].first)
+    return divisor

@@ -39,23 +39,6 @@ cdef inline double signed_root(double value, index_t power) noexcept nogil:
     return copysign(pow(fabs(value), 1.0 / <double>power), value)
 
 
-cdef inline Box first_cell(const Box *box) noexcept nogil:
-    cdef Box cell
-    cdef int axis
-    for axis in range(AXES):
-        cell.along[axis] = Span(box.along[axis].first, 1)
-    return cell
-
-
-cdef inline void next_cell(Box *cell, const Box *box) noexcept nogil:
-    cdef int axis
-    for axis in reversed(range(AXES)):
-        cell.along[axis].first += 1
-        if cell.along[axis].first < end_of(box.along[axis]):
-            return
-        cell.along[axis].first = box.along[axis].first
-
-
 cdef inline void absorb(bint is_max, Summary *total, double value, index_t at) noexcept nogil:
     if not is_max:
         total.value += value
@@ -105,15 +88,6 @@ cdef void merge_pieces(const Round *round) noexcept nogil:
         for piece in range(1, round.pieces):
             if pieces[piece].winner >= 0 or not is_max:
                 absorb(is_max, pieces, pieces[piece].value, pieces[piece].winner)
-
-
-cdef inline double window_divisor(const Pooling *plan, const Box *window) noexcept nogil:
-    cdef double divisor = 1
-    cdef int axis
-    if plan.is_average:
-        for axis in range(DEPTH, TRAIL):
-            divisor *= <double>divisor_of(&plan.axes[axis], window.along[axis].first)
-    return divisor
 
 
 cdef inline double window_result(const Round *round, const Box *window) noexcept nogil:

@@ -1,5 +1,8 @@
 # Pooling one axis of a block whose lanes are channels, and the adjoint of that.
 
+cdef enum:
+    GROUP = 4  # windows folded side by side, which hides the latency of each fold
+
 # Part of an array. Its pixels are runs of channels; the arrays are indexed by DEPTH to WIDTH.
 cdef struct Block:
     Array array
@@ -11,13 +14,10 @@ cdef struct Block:
 cdef struct Sweep:
     Array pixels
     Array windows
-    Extents pixel_steps
-    Extents window_steps
-    Extents shape
-    index_t channels
+    Nest *nest  # DEPTH to WIDTH, and the vectors of a pixel
     index_t taps
     index_t pitch  # between taps
-    const real *divisors[AXES]  # an average divides by their product; NULL for no division
+    real divisor, multiplier  # of an average
     real empty
 
 
@@ -43,109 +43,154 @@ cdef Block pooled_block(real *buffer, const Block *source, int axis, Span span) 
     return packed_block(buffer, &box, source.channels)
 
 
-cdef Sweep sweep_at(
-    const Pooling *plan, int axis, const Block *pixels, const Block *windows, index_t done,
-    const real **divisors,
+cdef inline Sweep sweep_of(
+    const Pooling *plan, int axis, const Block *pixels, const Block *windows, index_t window,
+    Stretch stretch, Nest *nest,
 ) noexcept nogil:
-    """Describe the stretch that follows the first `done` windows."""
-    cdef Span span = windows.box.along[axis]
-    cdef Stretch stretch = stretch_at(
-        &plan.axes[axis], span.first + done, end_of(span), pixels.box.along[axis]
-    )
+    cdef const Axis *along = &plan.axes[axis]
+    cdef index_t divisor = divisor_of(along, window)
     cdef Sweep sweep
     cdef int other
-    sweep.taps, sweep.pitch = stretch.taps, pixels.pitches.along[axis]
-    sweep.channels, sweep.empty = windows.channels, plan.empty
+    sweep.nest = nest
+    sweep.taps, sweep.pitch, sweep.empty = stretch.taps, pixels.pitches.along[axis], plan.empty
     sweep.pixels = shifted(
         pixels.array, (stretch.first_pixel - pixels.box.along[axis].first) * sweep.pitch
     )
-    sweep.windows = shifted(windows.array, done * windows.pitches.along[axis])
-    sweep.pixel_steps, sweep.window_steps = pixels.pitches, windows.pitches
+    sweep.windows = shifted(
+        windows.array, (window - windows.box.along[axis].first) * windows.pitches.along[axis]
+    )
     for other in range(DEPTH, TRAIL):
-        sweep.shape.along[other] = windows.box.along[other].size
-        sweep.divisors[other] = divisors[other] if divisors else NULL
-    sweep.shape.along[axis] = stretch.windows
-    sweep.pixel_steps.along[axis] *= plan.axes[axis].stride
-    if divisors:
-        sweep.divisors[axis] += done
+        sweep.nest.loops[other - DEPTH] = Loop(
+            windows.box.along[other].size, pixels.pitches.along[other], windows.pitches.along[other]
+        )
+    sweep.nest.loops[axis - DEPTH].count = stretch.windows
+    sweep.nest.loops[axis - DEPTH].pixel_step *= along.stride
+    sweep.nest.loops[INNERMOST] = Loop(windows.channels // LANES, LANES, LANES)
+    # Whole windows are divided once, along WIDTH. The other axes only make up for clipping.
+    sweep.divisor = sweep.multiplier = 1
+    if plan.is_average and axis == WIDTH:
+        sweep.divisor = <real>divisor * <real>plan.axes[DEPTH].kernel * <real>plan.axes[HEIGHT].kernel
+    elif plan.is_average and divisor != along.kernel:
+        sweep.divisor, sweep.multiplier = <real>divisor, <real>along.kernel
     return sweep
 
 
-cdef inline vec averaged(const Sweep *sweep, vec total, real row_divisor, index_t x) noexcept nogil:
-    if sweep.divisors[WIDTH]:
-        return total / (splat(row_divisor) * splat(sweep.divisors[WIDTH][x]))
-    return total
+cdef inline vec averaged(const Sweep *sweep, bint divides, vec total) noexcept nogil:
+    return total / splat(sweep.divisor) * splat(sweep.multiplier) if divides else total
 
 
-cdef inline real row_divisor_of(const Sweep *sweep, index_t z, index_t y) noexcept nogil:
-    return sweep.divisors[DEPTH][z] * sweep.divisors[HEIGHT][y] if sweep.divisors[WIDTH] else 1
+cdef inline bint is_divided(const Sweep *sweep) noexcept nogil:
+    return sweep.divisor != 1 or sweep.multiplier != 1
 
 
-cdef inline void fold_vector(
-    const Sweep *sweep, bint is_max, index_t source, index_t target, real row_divisor, index_t x,
-    int lanes,
+cdef inline void fold_group(
+    const Sweep *sweep, bint is_max, bint divides, index_t taps, int lanes, int size, index_t source,
+    index_t target,
 ) noexcept nogil:
+    """Fold `size` consecutive windows of the innermost loop side by side."""
+    cdef Loop loop = sweep.nest.loops[INNERMOST]
+    cdef vec totals[GROUP]
+    cdef index_t tap
+    cdef int i
+    for i in range(size):
+        totals[i] = read(sweep.pixels, source + i * loop.pixel_step, lanes)
+    for tap in range(1, taps):
+        source += sweep.pitch
+        for i in range(size):
+            totals[i] = combine(is_max, totals[i], read(sweep.pixels, source + i * loop.pixel_step, lanes))
+    for i in range(size):
+        write(sweep.windows, target + i * loop.window_step, averaged(sweep, divides, totals[i]), lanes)
+
+
+cdef inline void fold_windows(Sweep sweep, bint is_max, index_t taps, int lanes) noexcept nogil:
+    cdef Loop loop = sweep.nest.loops[INNERMOST]
+    cdef Cursor cursor = first_place()
+    cdef bint divides = not is_max and is_divided(&sweep)
+    cdef index_t left, source, target
+    while True:
+        left, source, target = loop.count, cursor.pixel, cursor.window
+        while left >= GROUP:
+            fold_group(&sweep, is_max, divides, taps, lanes, GROUP, source, target)
+            left -= GROUP
+            source, target = source + GROUP * loop.pixel_step, target + GROUP * loop.window_step
+        while left:
+            fold_group(&sweep, is_max, divides, taps, lanes, 1, source, target)
+            left, source, target = left - 1, source + loop.pixel_step, target + loop.window_step
+        if not advance(&cursor, sweep.nest):
+            return
+
+
+cdef void fold_rare_windows(Sweep sweep, int lanes) noexcept nogil:
+    """Take empty windows, and sums too long for one chain."""
+    cdef Loop loop = sweep.nest.loops[INNERMOST]
+    cdef Cursor cursor = first_place()
     cdef vec total = splat(sweep.empty)
-    if sweep.taps:
-        total = fold(is_max, sweep.pixels, source, sweep.taps, sweep.pitch, lanes)
-    write(sweep.windows, target, total if is_max else averaged(sweep, total, row_divisor, x), lanes)
+    cdef index_t i
+    while True:
+        for i in range(loop.count):
+            if sweep.taps:
+                total = averaged(&sweep, True, sum_halves(
+                    sweep.pixels, cursor.pixel + i * loop.pixel_step, sweep.taps, sweep.pitch, lanes
+                ))
+            write(sweep.windows, cursor.window + i * loop.window_step, total, lanes)
+        if not advance(&cursor, sweep.nest):
+            return
 
 
-cdef inline void fold_windows(Sweep sweep, bint is_max, index_t taps) noexcept nogil:
-    cdef index_t vectors = sweep.channels // LANES, z, y, x, v, source, target
-    cdef int rest = <int>(sweep.channels % LANES)
-    cdef real row_divisor
-    sweep.taps = taps
-    for z in range(sweep.shape.along[DEPTH]):
-        for y in range(sweep.shape.along[HEIGHT]):
-            source = row_offset(&sweep.pixel_steps, z, y)
-            target = row_offset(&sweep.window_steps, z, y)
-            row_divisor = row_divisor_of(&sweep, z, y)
-            for x in range(sweep.shape.along[WIDTH]):
-                for v in range(vectors):
-                    fold_vector(
-                        &sweep, is_max, source + v * LANES, target + v * LANES, row_divisor, x, LANES
-                    )
-                if rest:
-                    v = vectors * LANES
-                    fold_vector(&sweep, is_max, source + v, target + v, row_divisor, x, rest)
-                source += sweep.pixel_steps.along[WIDTH]
-                target += sweep.window_steps.along[WIDTH]
-
-
-cdef inline void fold_short_or_long(Sweep sweep, bint is_max) noexcept nogil:
-    if sweep.taps == 2:
-        fold_windows(sweep, is_max, 2)
-    elif sweep.taps == 3:
-        fold_windows(sweep, is_max, 3)
-    else:
-        fold_windows(sweep, is_max, sweep.taps)
-
-
-cdef inline void fold_specialised(Sweep sweep, bint is_max) noexcept nogil:
-    if sweep.pixels.format != NATIVE or sweep.windows.format != NATIVE:
-        fold_windows(sweep, is_max, sweep.taps)
+cdef inline void fold_by_taps(Sweep sweep, bint is_max, int lanes) noexcept nogil:
+    if sweep.pixels.format != NATIVE or sweep.windows.format != NATIVE or lanes != LANES:
+        fold_windows(sweep, is_max, sweep.taps, lanes)
         return
     sweep.pixels.format = sweep.windows.format = NATIVE
-    if sweep.channels == LANES:
-        sweep.channels = LANES
-        fold_short_or_long(sweep, is_max)
+    if sweep.taps == 2:
+        fold_windows(sweep, is_max, 2, LANES)
+    elif sweep.taps == 3:
+        fold_windows(sweep, is_max, 3, LANES)
     else:
-        fold_short_or_long(sweep, is_max)
+        fold_windows(sweep, is_max, sweep.taps, LANES)
+
+
+cdef inline void choose_innermost(Nest *nest) noexcept nogil:
+    """Follow the order of memory, unless that makes the innermost loop short."""
+    cdef Loop *vectors = &nest.loops[INNERMOST]
+    cdef Loop *across = &nest.loops[WIDTH - DEPTH]
+    if across.pixel_step == across.window_step == vectors.count * LANES:
+        vectors.count, across.count = vectors.count * across.count, 1
+    nest[0] = with_innermost(nest, INNERMOST if vectors.count >= GROUP else longest_loop(nest))
+
+
+cdef void fold_sweep(Sweep sweep, bint is_max, int lanes) noexcept nogil:
+    cdef Nest nest = sweep.nest[0]
+    sweep.nest = &nest
+    choose_innermost(sweep.nest)
+    if sweep.taps == 0 or (sweep.taps > LONGEST_CHAIN and not is_max):
+        fold_rare_windows(sweep, lanes)
+    elif is_max:
+        fold_by_taps(sweep, True, lanes)
+    else:
+        fold_by_taps(sweep, False, lanes)
 
 
 cdef void fold_axis(
-    const Pooling *plan, int axis, const Block *pixels, const Block *windows, const real **divisors
+    const Pooling *plan, int axis, const Block *pixels, const Block *windows
 ) noexcept nogil:
-    cdef index_t done = 0
+    cdef index_t window = windows.box.along[axis].first, last = end_of(windows.box.along[axis])
+    cdef index_t whole = windows.channels // LANES * LANES
+    cdef Stretch stretch
+    cdef Nest nest
     cdef Sweep sweep
-    while done < windows.box.along[axis].size:
-        sweep = sweep_at(plan, axis, pixels, windows, done, divisors)
-        if plan.is_max:
-            fold_specialised(sweep, True)
-        else:
-            fold_specialised(sweep, False)
-        done += sweep.shape.along[axis]
+    if not volume_of(&windows.box):
+        return
+    while window < last:
+        stretch = stretch_at(&plan.axes[axis], window, last, pixels.box.along[axis])
+        sweep = sweep_of(plan, axis, pixels, windows, window, stretch, &nest)
+        if whole:
+            fold_sweep(sweep, plan.is_max, LANES)
+        if whole < windows.channels:
+            sweep.pixels, sweep.windows = shifted(sweep.pixels, whole), shifted(sweep.windows, whole)
+            sweep.nest.loops[INNERMOST].count = 1
+            fold_sweep(sweep, plan.is_max, <int>(windows.channels - whole))
+        window += stretch.windows
 
 
 cdef inline void route_to_maximum(
@@ -165,39 +210,43 @@ cdef inline void route_to_maximum(
 
 cdef inline void spread_windows(Sweep sweep, const real *values, index_t taps) noexcept nogil:
     cdef real *gradient = <real *>sweep.pixels.data
-    cdef index_t z, y, x, v, tap, at, source, target
+    cdef Loop loop = sweep.nest.loops[INNERMOST]
+    cdef Cursor cursor = first_place()
+    cdef bint divides = is_divided(&sweep)
+    cdef index_t i, tap, at
     cdef vec head
-    for z in range(sweep.shape.along[DEPTH]):
-        for y in range(sweep.shape.along[HEIGHT]):
-            for v in range(ceil_div(sweep.channels, LANES)):
-                source = row_offset(&sweep.window_steps, z, y) + v * LANES
-                target = row_offset(&sweep.pixel_steps, z, y) + v * LANES
-                for x in range(sweep.shape.along[WIDTH]):
-                    head = load(<real *>sweep.windows.data + source)
-                    if values:
-                        route_to_maximum(gradient + target, values + target, head, taps, sweep.pitch)
-                    else:
-                        head = averaged(&sweep, head, row_divisor_of(&sweep, z, y), x)
-                        for tap in range(taps):
-                            at = target + tap * sweep.pitch
-                            store(gradient + at, load(gradient + at) + head)
-                    source += sweep.window_steps.along[WIDTH]
-                    target += sweep.pixel_steps.along[WIDTH]
+    while True:
+        for i in range(loop.count):
+            head = load(<real *>sweep.windows.data + cursor.window + i * loop.window_step)
+            at = cursor.pixel + i * loop.pixel_step
+            if values:
+                route_to_maximum(gradient + at, values + at, head, taps, sweep.pitch)
+                continue
+            head = averaged(&sweep, divides, head)
+            for tap in range(taps):
+                store(gradient + at, load(gradient + at) + head)
+                at += sweep.pitch
+        if not advance(&cursor, sweep.nest):
+            return
 
 
 cdef void spread_axis(
-    const Pooling *plan, int axis, const Block *pixels, const Block *windows, const real **divisors,
-    const real *values,
+    const Pooling *plan, int axis, const Block *pixels, const Block *windows, const real *values
 ) noexcept nogil:
     """Apply the adjoint of `fold_axis` to packed blocks. Max needs the `values` that it folded."""
+    cdef index_t window = windows.box.along[axis].first, last = end_of(windows.box.along[axis])
     cdef real *gradient = <real *>pixels.array.data
     cdef const real *sweep_values = NULL
-    cdef index_t done = 0, i
+    cdef Stretch stretch
+    cdef Nest nest
     cdef Sweep sweep
-    for i in range(pixels.pitches.along[LEAD] // LANES):
-        store(gradient + i * LANES, splat(0))
-    while done < windows.box.along[axis].size:
-        sweep = sweep_at(plan, axis, pixels, windows, done, divisors)
+    fill(gradient, pixels.pitches.along[LEAD], 0)
+    if not volume_of(&windows.box):
+        return
+    while window < last:
+        stretch = stretch_at(&plan.axes[axis], window, last, pixels.box.along[axis])
+        sweep = sweep_of(plan, axis, pixels, windows, window, stretch, &nest)
+        choose_innermost(sweep.nest)
         if values:
             sweep_values = values + (<real *>sweep.pixels.data - gradient)
         if sweep.taps == 2:
@@ -206,4 +255,4 @@ cdef void spread_axis(
             spread_windows(sweep, sweep_values, 3)
         elif sweep.taps:
             spread_windows(sweep, sweep_values, sweep.taps)
-        done += sweep.shape.along[axis]
+        window += stretch.windows

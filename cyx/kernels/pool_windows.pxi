@@ -70,16 +70,3 @@ cdef inline Stretch stretch_at(
     return Stretch(
         min(windows, last_window - window), held.first if held.size else pixels.first, held.size
     )
-
-
-cdef void list_divisors(const Axis *axis, Span windows, real *divisors) noexcept nogil:
-    """Write each window's divisor, and up to a vector more."""
-    cdef index_t done = 0, i
-    cdef Stretch stretch
-    cdef vec divisor
-    while done < windows.size:
-        stretch = stretch_at(axis, windows.first + done, end_of(windows), Span(0, axis.size))
-        divisor = splat(<real>divisor_of(axis, windows.first + done))
-        for i in range(ceil_div(stretch.windows, LANES)):
-            store(divisors + done + i * LANES, divisor)
-        done += stretch.windows

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mxops._backend.cpu import runtime
-from mxops._backend.cpu.tiles import SPATIAL, WIDTH, cut
+from mxops._backend.cpu.tiles import SPATIAL, WIDTH, ceil_div, cut
 from mxops._backend.interface import Buffer
 from mxops._base.geometry import ColumnGeometry, Shape
 
@@ -32,7 +32,7 @@ def _plan(geom: ColumnGeometry, dtype: np.dtype[Any]) -> Any:
 
     def staged(tile: Sequence[int]) -> list[int]:
         phases = min(stride[WIDTH], max(tile[WIDTH], 2))
-        vectors = -(-tile[WIDTH] // (stride[WIDTH] * lanes))
+        vectors = ceil_div(tile[WIDTH], stride[WIDTH] * lanes)
         return [*tile[:WIDTH], phases, (vectors + 1) * lanes]
 
     budget = min(_STAGED_BYTES // max(dtype.itemsize, 4), _JOB_ENTRIES * prod(image) // entries)

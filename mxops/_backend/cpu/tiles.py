@@ -13,10 +13,14 @@ LEAD, DEPTH, HEIGHT, WIDTH, TRAIL = range(5)
 SPATIAL = (DEPTH, HEIGHT, WIDTH)
 
 
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
 def even_part(size: int, most: int, grain: int = 1) -> int:
     """Give the length, a multiple of `grain`, that cuts `size` into the fewest, equal parts."""
-    grains, most_grains = -(-size // grain), max(most // grain, 1)
-    return -(-grains // -(-grains // most_grains)) * grain
+    grains, most_grains = ceil_div(size, grain), max(most // grain, 1)
+    return ceil_div(grains, ceil_div(grains, most_grains)) * grain
 
 
 def cut(
