@@ -81,9 +81,8 @@ def main():
         loss = train_epoch(images, labels, parameters, velocities, rate)
         accuracy = (network(test_images, parameters).argmax(axis=1) == test_labels).mean().item()
         print(f"epoch {epoch + 1:2}  loss {loss:.4f}  held-out accuracy {accuracy:.1%}")
-    print(
-        f"{accuracy:.1%} of {len(test_labels)} held-out digits in {time.perf_counter() - started:.1f} s"
-    )
+    seconds = time.perf_counter() - started
+    print(f"{accuracy:.1%} of {len(test_labels)} held-out digits right after {seconds:.1f} s")
     return accuracy
 
 

@@ -17,7 +17,10 @@ from mxops._core.primitive import Primitive, vjp
 from mxops._core.registry import operator
 from mxops._ops.copies import view
 
-_SHORT_SUM = 32  # so few terms cannot lose much, in any order
+# How many float32 terms NumPy adds accurately: in blocks and pairs along the last axes, and one
+# by one along others. Longer sums run in float64.
+_PAIRWISE_TERMS = 1 << 17
+_SERIAL_TERMS = 32
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
@@ -61,10 +64,10 @@ class Sum(Primitive):
     def _accumulator(self, dtype: DType) -> DType:
         if dtype not in FLOATS:
             return dtype if self.divisor == 1 else FLOAT64
-        # NumPy adds pairwise along the last axes only; along others, rounding errors pile up.
         last = self.axes == tuple(range(len(self.source) - len(self.axes), len(self.source)))
-        short = math.prod(self.source[axis] for axis in self.axes) <= _SHORT_SUM
-        return FLOAT32 if dtype == FLOAT32 and (last or short) else FLOAT64
+        terms = math.prod(self.source[axis] for axis in self.axes)
+        short = terms <= (_PAIRWISE_TERMS if last else _SERIAL_TERMS)
+        return FLOAT32 if dtype == FLOAT32 and short else FLOAT64
 
     @vjp("x")
     def grad(self, g: Array) -> Array:

@@ -180,8 +180,8 @@ def full_like(
     ctx: Context | None = None,
 ) -> Array:
     """Make an array of one value, with the shape, dtype and device of another."""
-    like = np_full(a.shape, fill_value, parse_dtype(dtype, a._dtype), order, ctx or a._device)
-    return depend(like, [a])
+    device = parse_device(ctx, a._device)
+    return depend(np_full(a.shape, fill_value, parse_dtype(dtype, a._dtype), order, device), [a])
 
 
 @operator("zeros_like")

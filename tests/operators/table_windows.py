@@ -95,7 +95,8 @@ def _channels_first(call):
 
 
 def _mxnet_deconvolves(call):
-    native = len(call.attributes["kernel"]) < 3  # its own kernels stop at 2-D
+    # Its own kernels stop at 2-D, and when dilated they disagree with its oneDNN ones.
+    native = len(call.attributes["kernel"]) < 3 and max(call.attributes["dilate"]) == 1
     return native and _channels_first(call) and "target_shape" not in call.attributes
 
 

@@ -1,0 +1,23 @@
+"""The manual's examples run."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+@pytest.mark.parametrize(
+    "page, printed",
+    [
+        ("arrays.md", ["[14. 77.] 4.0"]),
+        ("autograd.md", ["[2. 4. 6.]", "[ 36. 288. 972.]", "[1. 0. 0.]"]),
+        ("operators.md", ["(8, 16, 32, 32) (8, 4, 64, 64)"]),
+    ],
+)
+def test_examples(page, printed, capsys):
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    exec("\n".join(blocks), {})
+    lines = capsys.readouterr().out.splitlines()
+    assert [line for line in lines if line and not line.startswith("<NDArray")] == printed
