@@ -33,6 +33,7 @@ FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-wrapv", "-
 # its rewriting of short loops as library calls would only cost build time and speed.
 GCC_FLAGS = [
     "--param=max-completely-peeled-insns=4000",
+    "--param=max-completely-peel-times=64",
     "-fno-tree-vectorize",
     "-fno-tree-loop-distribute-patterns",
 ]

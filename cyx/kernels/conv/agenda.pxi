@@ -1,51 +1,50 @@
 # What a job will read or write next. Moves alone would leave memory idle while the products run,
-# and then wait for it, so each step of a product prefetches a line from here.
+# and then wait for it, so they prefetch a few lines from here between their tiles.
 
 cdef enum:
-    DEPTH_BLOCK = 256  # terms summed in registers; shorter sums are more accurate, and stay in cache
-    MOST_LINES = 8 * DEPTH_BLOCK
     LINE_BYTES = 64
+    MOST_WEIGHT_LINES = 1024
+    PACE_FMAS = 4096
 
 cdef enum:
     WEIGHTS
     TARGET
     SOURCE
-    NOTHING
+    AGENDA_ITEMS
 
-# A table may be read on for 2 * DEPTH_BLOCK entries past its `count`.
 cdef struct Lines:
     const char *base
     const index_t *offsets
     index_t count
 
 cdef struct Agenda:
-    Lines items[NOTHING + 1]  # most urgent first
+    Lines items[AGENDA_ITEMS]  # most urgent first
+    index_t pace  # lines to prefetch for each PACE_FMAS vector products
 
-cdef index_t consecutive_lines[MOST_LINES]
-cdef index_t no_lines[2 * DEPTH_BLOCK]
-for line in range(MOST_LINES):
+cdef index_t consecutive_lines[MOST_WEIGHT_LINES]
+for line in range(MOST_WEIGHT_LINES):
     consecutive_lines[line] = line * LINE_BYTES
 
 
-cdef inline void clear_agenda(Agenda *agenda) noexcept nogil:
-    cdef int item
-    for item in range(NOTHING + 1):
-        agenda.items[item] = Lines(<const char *>no_lines, &no_lines[0], 0)
+cdef inline bint is_pending(const Agenda *agenda) noexcept nogil:
+    return agenda.items[WEIGHTS].count | agenda.items[TARGET].count | agenda.items[SOURCE].count != 0
 
 
-cdef inline Lines next_lines(Agenda *agenda, index_t count) noexcept nogil:
-    cdef Lines *item = &agenda.items[0]
+cdef void prefetch_next(Agenda *agenda, index_t count) noexcept nogil:
+    cdef Lines item
+    cdef index_t line, taken
     cdef int i
-    for i in range(NOTHING):
-        if item.count > 0:
-            item.offsets, item.count = item.offsets + count, item.count - count
-            return Lines(item.base, item.offsets - count, count)
-        item += 1
-    return item[0]
+    for i in range(AGENDA_ITEMS):
+        item = agenda.items[i]
+        taken = min(count, item.count)
+        for line in range(taken):
+            prefetch(item.base + item.offsets[line])
+        agenda.items[i].offsets, agenda.items[i].count = item.offsets + taken, item.count - taken
+        count -= taken
 
 
 cdef inline void foresee_weights(Agenda *agenda, const real *start, index_t count) noexcept nogil:
-    agenda.items[WEIGHTS] = Lines(<const char *>start, &consecutive_lines[0], count * <index_t>sizeof(real) // LINE_BYTES)
+    agenda.items[WEIGHTS] = Lines(<const char *>start, &consecutive_lines[0], min(count * <index_t>sizeof(real) // LINE_BYTES, <index_t>MOST_WEIGHT_LINES))
 
 
 cdef void foresee(

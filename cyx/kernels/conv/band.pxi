@@ -59,7 +59,8 @@ cdef void take_sheet(Arena *arena, const Layout *layout, const Side *side, Sheet
 
 cdef void take_band(Arena *arena, const Layout *layout, Band *band) noexcept nogil:
     band.layout = layout
-    clear_agenda(&band.agenda)
+    memset(&band.agenda, 0, sizeof(Agenda))
+    band.agenda.pace = layout.pace
     take_sheet(arena, layout, &layout.source, &band.source)
     take_sheet(arena, layout, &layout.target, &band.target)
     if layout.transformed:
@@ -107,7 +108,7 @@ cdef void trace_route(Sheet *sheet, const index_t *origin) noexcept nogil:
     cdef index_t n, z, y, start, place, first = 0, last = across.entries
     cdef bint inside
     sheet.left = origin[3] * across.scale
-    begin_route(route, across.stride, sheet.side.channel_stride)
+    begin_route(route, across.stride, sheet.side.channel_stride, sheet.side.fold > 0)
     while first < last and sheet.left + across.indices[first] < 0:
         first += 1
     while first < last and sheet.left + across.indices[last - 1] >= across.size:
@@ -215,8 +216,10 @@ cdef void load_source(Band *band, Image image, const Unit *unit, bint measure) n
     for chunk in range(ceil_div(unit.source_count, layout.chunk)):
         channel = chunk * layout.chunk
         count = min(layout.chunk, unit.source_count - channel)
+        if layout.source.fold:  # then there is one chunk, whose spare lanes no move fills
+            memset(band.source.data, 0, <size_t>layout.source.extent * sizeof(real))
         gather(&band.source, image, unit.source_channel + channel, count)
-        count = round_up(count, LANES)
+        count = layout.chunk if layout.source.fold else round_up(count, LANES)
         if measure:
             measure_pixels(band.source.data, layout.source.extent // layout.chunk, layout.chunk, count, band.peaks, chunk > 0)
         for tile in range(band.listed):

@@ -32,11 +32,12 @@ cdef inline void select_spans(const Layout *layout, index_t index, Product *prod
     cdef index_t first = layout.product_spans[index]
     product.spans = layout.product_spans[index + 1] - first
     product.a_spans, product.b_spans = layout.source_spans + first, layout.weight_spans + first
+    product.depth = layout.depth * layout.span_runs[first] if product.spans else 1
 
 
 cdef inline void put_filters_in_lanes(Band *band, const Unit *unit, const real *panel, Product *product) noexcept nogil:
-    product.pairing = LANEWISE if band.layout.lanewise else SCALARS
-    product.rows, product.columns, product.depth = band.listed, ceil_div(unit.target_count, LANES), unit.depth
+    product.pairing = SCALARS
+    product.rows, product.columns = band.listed, ceil_div(unit.target_count, LANES)
     product.a_step = band.layout.source.channel_step
     product.b, product.b_step, product.b_column = panel, band.layout.width, LANES
     product.b_role = STREAMED_WEIGHTS if band.layout.streams_weights else CACHED
@@ -88,7 +89,7 @@ cdef void multiply_planes(Desk *desk, const Unit *unit, const real *panel, index
             row += 1
     product.a_spans, product.b_spans = product.b_spans, product.a_spans
     product.pairing, product.b_role, product.accumulate, product.agenda = SCALARS, SHIFTED_PLANES, False, &band.agenda
-    product.rows, product.columns, product.depth = row, slice_vectors(band), unit.depth
+    product.rows, product.columns = row, slice_vectors(band)
     product.a, product.a_rows, product.a_step = panel, desk.a_rows, layout.width
     product.b_step, product.b_column = layout.source.channel_step, LANES
     product.out_rows = desk.out_rows
@@ -98,10 +99,29 @@ cdef void multiply_planes(Desk *desk, const Unit *unit, const real *panel, index
         multiply(&product)
 
 
+cdef void slide_rows(Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
+    cdef Band *band = &desk.band
+    cdef const Layout *layout = band.layout
+    cdef index_t index, column, first = layout.product_spans[phase]
+    cdef index_t lines = band.agenda.pace * band.counts[3] * layout.weights.pieces // (layout.phases * PACE_FMAS) + 1
+    cdef Split tiles = split(band.counts[3], MAX_TILE)
+    cdef Slide row = Slide(
+        NULL, NULL, NULL, layout.width, layout.product_spans[phase + 1] - first,
+        layout.source_spans + first, layout.weight_spans + first, layout.span_runs + first,
+    )
+    for index in range(band.listed):
+        for column in range(ceil_div(unit.target_count, LANES)):
+            row.source = band.source.data + band.source.tiles[index] + column * LANES
+            row.out = band.target.data + band.target.tiles[index] + layout.phase_places[phase] + column * LANES
+            row.weights = panel + column * LANES
+            prefetch_next(&band.agenda, lines)
+            slide(&row, tiles)
+
+
 cdef void open_desk(Desk *desk) noexcept nogil:
     cdef const Layout *layout = desk.band.layout
     cdef index_t row
-    open_band(&desk.band, 2 if layout.target.planar else AXES)
+    open_band(&desk.band, 2 if layout.target.planar else 3 if layout.lanewise else AXES)
     if layout.transformed:
         for row in range(desk.band.listed):
             desk.a_rows[row], desk.out_rows[row] = row * layout.tile_pitch, row * layout.width
@@ -121,6 +141,8 @@ cdef void convolve_unit(const Forward *call, Desk *desk, const Unit *unit, const
     for phase in range(layout.phases // layout.phase_group):
         if layout.target.planar:
             multiply_planes(desk, unit, panel, phase * layout.phase_group)
+        elif layout.lanewise:
+            slide_rows(desk, unit, panel, phase)
         elif layout.transformed:
             multiply_points(desk, unit, panel, phase)
         else:

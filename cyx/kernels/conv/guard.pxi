@@ -60,14 +60,15 @@ cdef inline lane_int drowning_gap() noexcept nogil:
 cdef bint is_calm(const Route *route, lane_int *peaks, index_t pitch) noexcept nogil:
     """Clear a whole band at once if its pixels are alike. If not, mark its padding in `peaks`."""
     cdef lane_int peak, largest = 0, least = wild_bits()
-    cdef index_t i
+    cdef index_t i, at
     for i in range(route.pixels):
         peak = peaks[pixel_at(route.places[i], pitch)]
         largest, least = max(largest, peak), min(least, peak)
     if largest <= wild_bits() and largest - least <= drowning_gap():
         return True
     for i in range(route.blanks):
-        peaks[pixel_at(route.blank_places[i], pitch)] = PADDING
+        at = pixel_at(route.blank_places[i], pitch)
+        peaks[at] = peaks[at] or PADDING  # folded pixels can be padding in part
     return False
 
 

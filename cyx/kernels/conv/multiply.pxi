@@ -2,6 +2,7 @@
 
 cdef enum:
     MAX_TILE = 8  # rows or vectors in a register tile
+    DEPTH_BLOCK = 256  # terms summed in registers; shorter sums are more accurate, and stay in cache
 
 # What one element of `a` is.
 cdef enum Pairing:
@@ -74,7 +75,7 @@ cdef inline void register_tile(
 ) noexcept nogil:
     cdef vec total[REGISTERS]
     cdef index_t offsets[MAX_TILE]
-    cdef index_t span, k, b_column = p.b_column if vectors else <index_t>LANES
+    cdef index_t span, _, b_column = p.b_column if vectors else <index_t>LANES
     cdef const real *a_start = p.a + (column * LANES if vectors and p.pairing == LANEWISE else 0)
     cdef const real *b_start = p.b + column * b_column
     cdef const real *a
@@ -82,7 +83,6 @@ cdef inline void register_tile(
     cdef const index_t *a_spans = p.a_spans
     cdef const index_t *b_spans = p.b_spans
     cdef index_t depth = p.depth, a_step = p.a_step, b_step = p.b_step
-    cdef Lines ahead = next_lines(p.agenda, p.spans * (2 if depth == 1 else depth))
     cdef real *out
     cdef int i, j
     for i in range(rows):
@@ -92,16 +92,12 @@ cdef inline void register_tile(
     if depth == 1:
         for span in range(p.spans):
             add_terms(vectors, rows, columns, total, a_start + a_spans[span], offsets, b_start + b_spans[span], b_column)
-            prefetch(ahead.base + ahead.offsets[2 * span])
-            prefetch(ahead.base + ahead.offsets[2 * span + 1])
     else:
         for span in range(p.spans):
             a, b = a_start + a_spans[span], b_start + b_spans[span]
-            for k in range(max(depth, 1)):
+            for _ in range(max(depth, 1)):
                 add_terms(vectors, rows, columns, total, a, offsets, b, b_column)
                 a, b = a + a_step, b + b_step
-                prefetch(ahead.base + ahead.offsets[k])
-            ahead.offsets += depth
     cdef real *out_start = p.out + column * LANES
     cdef const index_t *out_rows = p.out_rows + row
     cdef bint accumulate = p.accumulate
@@ -125,6 +121,8 @@ cdef inline void register_tiles(const Product *p, const Patch *patch, bint vecto
         return
     for j in range(patch.across):
         for i in range(patch.down):
+            if is_pending(p.agenda):
+                prefetch_next(p.agenda, p.agenda.pace * rows * columns * p.spans * p.depth // PACE_FMAS + 1)
             register_tile(p, vectors, rows, columns, patch.first_row + i * rows, patch.first_column + j * columns)
 
 

@@ -3,6 +3,7 @@
 # Which pixels of an array go where in a sheet. Neighbouring pixels form a run.
 cdef struct Route:
     index_t pixel_stride, channel_stride  # in the array; one of them is 1
+    bint packed  # whether a pixel takes no more room in the sheet than its channels
     index_t runs, pixels, blanks
     index_t *starts
     index_t *lengths
@@ -10,8 +11,8 @@ cdef struct Route:
     index_t *blank_places  # of padding
 
 
-cdef inline void begin_route(Route *route, index_t pixel_stride, index_t channel_stride) noexcept nogil:
-    route.pixel_stride, route.channel_stride = pixel_stride, channel_stride
+cdef inline void begin_route(Route *route, index_t pixel_stride, index_t channel_stride, bint packed) noexcept nogil:
+    route.pixel_stride, route.channel_stride, route.packed = pixel_stride, channel_stride, packed
     route.runs = route.pixels = route.blanks = 0
 
 
@@ -24,9 +25,13 @@ cdef inline void add_run(Route *route, index_t start, index_t length) noexcept n
         route.runs += 1
 
 
+cdef inline int stored_lanes(const Route *route, int channels) noexcept nogil:
+    return channels if route.packed else <int>LANES
+
+
 cdef inline void gather_square(
     bint plain, Image image, index_t at, index_t stride, int channels, int pixels,
-    real *sheet, const index_t *places,
+    real *sheet, const index_t *places, int stored,
 ) noexcept nogil:
     cdef vec square[LANES]
     cdef int i
@@ -36,7 +41,7 @@ cdef inline void gather_square(
     transpose(square)
     for i in range(LANES):
         if i < pixels:
-            store(sheet + places[i], square[i])
+            store_lanes(sheet + places[i], square[i], 0, stored)
 
 
 cdef inline void scatter_square(
@@ -76,11 +81,11 @@ cdef inline void move_transposed(
                 pixels = lanes_below(left)
                 if plain and count == LANES and pixels == LANES:
                     if gather:
-                        gather_square(True, image, at, stride, LANES, LANES, sheet, places)
+                        gather_square(True, image, at, stride, LANES, LANES, sheet, places, LANES)
                     else:
                         scatter_square(True, image, at, stride, LANES, LANES, sheet, places, shift)
                 elif gather:
-                    gather_square(plain, image, at, stride, count, pixels, sheet, places)
+                    gather_square(plain, image, at, stride, count, pixels, sheet, places, stored_lanes(route, count))
                 else:
                     scatter_square(plain, image, at, stride, count, pixels, sheet, places, shift)
                 at, left, places = at + pixels, left - pixels, places + pixels
@@ -88,10 +93,10 @@ cdef inline void move_transposed(
 
 
 cdef inline void move_vector(
-    bint gather, bint plain, Image image, index_t at, real *place, int count, const real *bias, index_t channel
+    bint gather, bint plain, Image image, index_t at, real *place, int count, int stored, const real *bias, index_t channel
 ) noexcept nogil:
     if gather:
-        store(place + channel, fetch(plain, image, at + channel, 0, count))
+        store_lanes(place + channel, fetch(plain, image, at + channel, 0, count), 0, stored)
     else:
         deposit(plain, image, at + channel, load(place + channel) + bias_lanes(bias, channel, count), 0, count)
 
@@ -102,16 +107,16 @@ cdef inline void move_straight(
 ) noexcept nogil:
     cdef const index_t *places = route.places
     cdef index_t run, pixel, block, at, whole = channels // LANES, stride = route.pixel_stride
-    cdef int rest = <int>(channels % LANES)
+    cdef int rest = <int>(channels % LANES), stored = stored_lanes(route, rest)
     cdef real *place
     for run in range(route.runs):
         at = origin + route.starts[run]
         for pixel in range(route.lengths[run]):
             place = sheet + places[pixel]
             for block in range(whole):
-                move_vector(gather, plain, image, at, place, LANES, bias, block * LANES)
+                move_vector(gather, plain, image, at, place, LANES, LANES, bias, block * LANES)
             if rest:
-                move_vector(gather, plain, image, at, place, rest, bias, whole * LANES)
+                move_vector(gather, plain, image, at, place, rest, stored, bias, whole * LANES)
             at += stride
         places += route.lengths[run]
 
@@ -134,12 +139,15 @@ cdef inline void move_pixels(
 cdef void gather_pixels(
     Image image, index_t origin, const Route *route, index_t channels, real *sheet
 ) noexcept nogil:
-    """Fill the sheet, with zeros for padding and up to a whole vector of channels."""
-    cdef index_t block, blank
+    """Fill the sheet, with zeros for padding and, unless packed, up to a whole vector of channels."""
+    cdef const index_t *places = route.blank_places
+    cdef index_t block, blank, blanks = route.blanks
+    cdef int stored
     move_pixels(True, image, origin, route, channels, sheet, NULL)
     for block in range(ceil_div(channels, LANES)):
-        for blank in range(route.blanks):
-            store(sheet + route.blank_places[blank] + block * LANES, splat(0))
+        stored = stored_lanes(route, lanes_below(channels - block * LANES))
+        for blank in range(blanks):
+            store_lanes(sheet + places[blank] + block * LANES, splat(0), 0, stored)
 
 
 cdef void scatter_pixels(

@@ -12,6 +12,7 @@ cdef struct Axis:
 cdef struct Side:
     Axis axes[AXES]
     bint planar
+    index_t fold  # array pixels that share one pixel of the sheet, or zero for one on whole vectors
     index_t channel_stride
     index_t channel_step, place_step, row_step, extent
     index_t stream_step, stream_length, line_count
@@ -38,12 +39,13 @@ cdef struct Layout:
     int taps[2]
     index_t bands, tiles, points
     index_t groups, depth, filters, depth_block, width, panel_rows, chunk
-    index_t phases, phase_group, sources, least_window
+    index_t phases, phase_group, sources, least_window, pace
     const index_t *phase_places
     const index_t *product_spans
     const index_t *source_places
     const index_t *source_spans
     const index_t *weight_spans
+    const index_t *span_runs
     index_t source_pitch, tile_pitch, source_matrix, target_matrix
     index_t units, units_per_job, bands_per_job
     const Layout *repair
@@ -81,12 +83,13 @@ cdef class Plan:
         layout.panel_rows, layout.chunk = tables.panel_rows, tables.chunk
         layout.phases, layout.sources = len(tables.phase_places), len(tables.source_places)
         layout.phase_group, layout.streams_weights = tables.phase_group, tables.streams_weights
-        layout.least_window = tables.least_window
+        layout.least_window, layout.pace = tables.least_window, tables.pace
         layout.phase_places = self.keep(tables.phase_places)
         layout.product_spans = self.keep(tables.product_spans)
         layout.source_places = self.keep(tables.source_places)
         layout.source_spans = self.keep(tables.source_spans)
         layout.weight_spans = self.keep(tables.weight_spans)
+        layout.span_runs = self.keep(tables.span_runs)
         layout.source_pitch, layout.tile_pitch = tables.source_pitch, tables.tile_pitch
         layout.source_matrix, layout.target_matrix = tables.source_matrix, tables.target_matrix
         layout.units = layout.groups * ceil_div(layout.depth, layout.depth_block) * ceil_div(layout.filters, layout.width)
@@ -112,10 +115,10 @@ cdef class Plan:
             )
         side.planar, side.channel_stride = tables.planar, tables.channel_stride
         side.channel_step, side.place_step = tables.channel_step, tables.place_step
+        side.fold = tables.fold
         side.row_step, side.extent = tables.row_step, tables.extent
         side.stream_step, side.stream_length = tables.stream_step, tables.stream_length
-        side.line_count = len(tables.lines)
-        side.lines = self.keep(np.concatenate([tables.lines, np.zeros(2 * DEPTH_BLOCK, int)]))
+        side.line_count, side.lines = len(tables.lines), self.keep(tables.lines)
 
     cdef read_weights(self, Weights *weights, tables):
         weights[0] = Weights(

@@ -32,7 +32,7 @@ cdef void trace_weights(Packer *packer, index_t channels) noexcept nogil:
     cdef Route *route = &packer.route
     cdef bint taps_inner = weights.tap_stride <= weights.depth_stride
     cdef index_t outer, inner, tap, channel
-    begin_route(route, 1, weights.filter_stride)
+    begin_route(route, 1, weights.filter_stride, False)
     for outer in range(channels if taps_inner else weights.taps):
         for inner in range(weights.taps if taps_inner else channels):
             channel, tap = (outer if taps_inner else inner), (inner if taps_inner else outer)

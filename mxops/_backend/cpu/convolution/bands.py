@@ -98,6 +98,7 @@ def source_footprint(scheme: Scheme, cut: Cut, tight: bool = False) -> Footprint
             segments[-1].append(window)
         else:
             segments.append([window])
+    segments.sort()
     length = max(windows[-1] - windows[0] for windows in segments) // step + window_length
     return Footprint(tuple(map(tuple, segments)), scale, step, window_length, length, cut.residues)
 

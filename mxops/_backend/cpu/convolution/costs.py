@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from mxops._backend.cpu.convolution.bands import Footprint, ceil_div
-from mxops._backend.cpu.convolution.design import Design, Lanes
+from mxops._backend.cpu.convolution.design import Design, Lanes, Source
 
 L1_BYTES = 32 << 10
 L2_BYTES = 768 << 10
@@ -24,12 +24,17 @@ class Prices:
     fma: float = 0.52
     load: float = 0.55
     unaligned_load: float = 1.1
-    span: float = 1
+    span: float = 6
+    flat_span: float = 1
+    sliding_fma: float = 0.55
+    sliding_run: float = 3
+    sliding_tile: float = 6
+    sliding_row: float = 30
     product: float = 60
     register_tile: float = 20
     tile_vector: float = 1
     copied_vector: float = 1.5
-    transposed_square: float = 50
+    transposed_square: float = 36
     planar_row: float = 4
     planar_vector: float = 2
     run: float = 5
@@ -120,7 +125,7 @@ def _product(design: Design, rows: float, columns: int, spans: float, depth: flo
         loads = tall * PRICES.load + wide * PRICES.unaligned_load
     step = max(tall * wide * PRICES.fma, loads, 4)
     ends = (PRICES.register_tile + tall * wide * PRICES.tile_vector) * (1 + spans * depth // 257)
-    return PRICES.product + across * down * (spans * (depth * step + PRICES.span) + ends)
+    return PRICES.product + across * down * (spans * (depth * step + (PRICES.span if depth > 1 else PRICES.flat_span)) + ends)
 
 
 def _products(design: Design, tiles: float, filters: int) -> float:
@@ -137,6 +142,16 @@ def _products(design: Design, tiles: float, filters: int) -> float:
         one = _product(design, filters * group, ceil_div(flat, lanes), spans, depth)
         return count / group * slices * one
     columns = ceil_div(filters, lanes)
+    if method.lanes is Lanes.GROUPS and not method.gradient:
+        across = cuts[-1].tiles
+        parts, rows = ceil_div(across, 8), spans * len(method.problem.axes[-1].phases) / len(method.schemes[-1].pieces)
+        step = max(across / parts, 8) * PRICES.sliding_fma
+        runs = rows * len(design.banding.source[-1].segments)
+        tile = spans * step + runs * PRICES.sliding_run + PRICES.sliding_tile
+        return count * tiles / across * columns * (PRICES.sliding_row + parts * tile)
+    if method.source is Source.FOLDED and not method.gradient:
+        run = spans if method.points > 1 else len(method.schemes[-1].pieces) / len(method.problem.axes[-1].phases)
+        return count * _product(design, tiles, columns, spans / run, depth * run)
     if method.gradient:
         along = tiles if method.points > 1 else cuts[-1].tiles
         return count * _product(design, spans * depth, columns, tiles / along, along)
@@ -156,7 +171,7 @@ def effort_of(design: Design) -> Effort:
         per_pixel = count / vectors.lanes if planar else ceil_div(count, vectors.lanes)
         return _pixels(footprints) * per_pixel
 
-    source_vectors = sheet_vectors(banding.source, method.source_planar, channels)
+    source_vectors = sheet_vectors(banding.source, method.source is not Source.PIXELS, channels)
     target_vectors = sheet_vectors(banding.target, method.target_planar, filters)
     source_sizes = [axis.source for axis in problem.axes]
     target_sizes = [axis.target for axis in problem.axes]
@@ -173,6 +188,8 @@ def effort_of(design: Design) -> Effort:
         sweeps = (schemes[-2].points > 1) + (schemes[-1].points > 1)
         windows = tiles * prod(len(scheme.windows) for scheme in schemes)
         phases = tiles * prod(len(axis.phases) for axis in problem.axes)
+        if method.source is Source.FOLDED:
+            channels, windows = round(channels * windows / tiles), tiles
         source += source_vectors * PRICES.measured_vector
         source_vectors = windows * method.points * ceil_div(channels, vectors.lanes)
         source += source_vectors * sweeps * PRICES.expanded_vector + windows * PRICES.transform

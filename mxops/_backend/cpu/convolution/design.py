@@ -18,6 +18,8 @@ from mxops._backend.cpu.convolution.bands import (
 from mxops._backend.cpu.convolution.problem import Problem
 from mxops._backend.cpu.convolution.schemes import Scheme
 
+CHUNK_VECTORS = 2  # of source channels, transformed together
+
 
 class Lanes(Enum):
     """What the lanes of a vector hold."""
@@ -25,6 +27,14 @@ class Lanes(Enum):
     FILTERS = auto()  # for dense layers
     GROUPS = auto()  # for depthwise layers
     POSITIONS = auto()  # for layers with too few channels to fill a vector
+
+
+class Source(Enum):
+    """How a band holds its source."""
+
+    PLANES = auto()
+    PIXELS = auto()  # each pixel's channels together, on whole vectors
+    FOLDED = auto()  # few channels, side by side with those of the stride's other phases
 
 
 class Vectors(NamedTuple):
@@ -46,6 +56,7 @@ class Method(NamedTuple):
     problem: Problem
     vectors: Vectors
     lanes: Lanes
+    source: Source
     schemes: tuple[Scheme, ...]
     gradient: bool
 
@@ -55,9 +66,7 @@ class Method(NamedTuple):
 
     @property
     def source_planar(self) -> bool:
-        """A source that is only read as scalars needs no transposing."""
-        as_scalars = self.lanes is Lanes.FILTERS and self.points == 1
-        return self.target_planar or (as_scalars and not self.problem.channels_last)
+        return self.source is Source.PLANES
 
     @property
     def target_planar(self) -> bool:

@@ -7,18 +7,19 @@ out among those that there are.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import pairwise, product
 from math import inf, prod
 
 from mxops._backend.cpu.convolution.bands import Cut, ceil_div, cut_bands, even_size, round_up
 from mxops._backend.cpu.convolution.costs import L2_BYTES, PRICES, effort_of, total_cycles
-from mxops._backend.cpu.convolution.design import Design, Lanes, Method, Vectors, banding_for
+from mxops._backend.cpu.convolution.design import CHUNK_VECTORS, Design, Lanes, Method, Source, Vectors, banding_for
 from mxops._backend.cpu.convolution.problem import Problem, across_groups
 from mxops._backend.cpu.convolution.schemes import Scheme, scheme_for, transformed_schemes
 
 # Keeps float32 within 1e-5 of the largest result, with a margin of about two.
 MOST_ERROR_GROWTH = 15.0
 _SCHEMES_PER_AXIS = 4
+_MOST_SLIDING_TAPS = 1024  # their sum is not blocked
 _BAND_TILES = (1, 6, 12, 18, 24, 32, 48, 64, 96, 128, 192, 384, 768, 1536, 3072, 6144, 16384)
 _LARGEST_BAND_BYTES = 4 * L2_BYTES
 _LONGEST_JOB_CYCLES = 1e8  # Ctrl-C is noticed between jobs
@@ -59,14 +60,30 @@ def methods(
     With `gaps`, a weight gradient may multiply source elements outside any window by zero.
     """
     direct = tuple(scheme_for(axis) for axis in problem.axes)
-    if problem.depth == problem.filters == 1:
-        yield Method(across_groups(problem), vectors, Lanes.GROUPS, direct, gradient)
+    taps, across = prod(len(axis.taps) for axis in problem.axes), direct[-1]
+    if problem.depth == problem.filters == 1 and taps <= _MOST_SLIDING_TAPS:
+        yield Method(across_groups(problem), vectors, Lanes.GROUPS, Source.PIXELS, direct, gradient)
     if gaps or not gradient:
-        yield Method(problem, vectors, Lanes.POSITIONS, direct, gradient)
-    yield Method(problem, vectors, Lanes.FILTERS, direct, gradient)
-    if transforms and problem.depth > 1:
-        for schemes in _transform_pairs(direct, gradient):
-            yield Method(problem, vectors, Lanes.FILTERS, schemes, gradient)
+        yield Method(problem, vectors, Lanes.POSITIONS, Source.PLANES, direct, gradient)
+    dense = Method(problem, vectors, Lanes.FILTERS, Source.PIXELS, direct, gradient)
+    adjacent = all(a.phase != b.phase or b.window == a.window + 1 for a, b in pairwise(across.pieces))
+    thin = problem.depth < vectors.lanes
+    yield dense._replace(source=Source.FOLDED) if thin and adjacent else dense
+    if not problem.channels_last:
+        yield dense._replace(source=Source.PLANES)
+    for schemes in _transform_pairs(direct, gradient) if transforms else ():
+        folds = thin and _folds_into(schemes, problem.depth, CHUNK_VECTORS * vectors.lanes)
+        yield dense._replace(schemes=schemes, source=Source.FOLDED if folds else Source.PIXELS)
+
+
+def _folds_into(schemes: tuple[Scheme, ...], depth: int, room: int) -> bool:
+    """Tell whether the windows are the phases of a stride, and fit side by side in one pixel."""
+    windows = prod(len(scheme.windows) for scheme in schemes)
+    return 1 < windows <= room // depth and all(
+        len({window % (scheme.spacing * scheme.axis.source_scale) for window in scheme.windows})
+        == len(scheme.windows)
+        for scheme in schemes
+    )
 
 
 def _least_cycles(method: Method) -> float:
@@ -183,7 +200,8 @@ def repair_design(design: Design) -> Design:
     """Give the direct design whose band is one tile of a transformed design."""
     schemes = design.method.schemes
     method = design.method._replace(
-        schemes=tuple(scheme_for(scheme.axis, spacing=scheme.spacing) for scheme in schemes)
+        source=Source.PIXELS,
+        schemes=tuple(scheme_for(scheme.axis, spacing=scheme.spacing) for scheme in schemes),
     )
     banding = banding_for(method, tuple(Cut(scheme.outputs) for scheme in schemes))
     return design._replace(method=method, banding=banding)

@@ -7,14 +7,14 @@ with a plane for each channel, or keeps each pixel's channels together.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import product
-from math import prod
+from itertools import pairwise, product
+from math import gcd, prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mxops._backend.cpu.convolution.bands import Cut, Footprint, band_count, ceil_div, round_up
-from mxops._backend.cpu.convolution.design import Design, Lanes
+from mxops._backend.cpu.convolution.design import CHUNK_VECTORS, Design, Lanes, Source
 from mxops._backend.cpu.convolution.schemes import MISSING, Piece, Scheme, live_points
 
 Table = Sequence[int] | np.ndarray[Any, Any]
@@ -23,7 +23,10 @@ _MOST_LINES = 8192
 # Less than this is near enough to the core without prefetching.
 _LEAST_PREFETCHED_BYTES = 1 << 20
 _LEAST_STREAMED_BYTES = 4 << 20
-CHUNK_VECTORS = 2  # source channels that are transformed together
+_LONGEST_SLIDING_RUN = 7
+_PACE_FMAS = 4096
+import os
+PACE=float(os.environ.get('PACE',1.2))
 
 
 class BandingTables(NamedTuple):
@@ -49,6 +52,7 @@ class AxisTables(NamedTuple):
 class SideTables(NamedTuple):
     axes: list[AxisTables]
     planar: bool
+    fold: int
     channel_stride: int  # in the array
     channel_step: int  # in the sheet, like the next three
     place_step: int
@@ -94,6 +98,8 @@ class Tables(NamedTuple):
     product_spans: Table
     source_spans: Table
     weight_spans: Table
+    span_runs: Table  # how many neighbouring pieces a span covers
+    pace: int  # lines to prefetch for each _PACE_FMAS vector products
     # Transformed sources are [point][tile][window][channel], and targets [point][tile][filter].
     source_pitch: int
     tile_pitch: int
@@ -123,8 +129,9 @@ class _Sheet:
     """Lays out one side of a band. Segments are outermost, so each is a dense block."""
 
     def __init__(
-        self, design: Design, footprints: tuple[Footprint, ...], planar: bool, channels: int
+        self, design: Design, footprints: tuple[Footprint, ...], form: Source, channels: int
     ) -> None:
+        planar = form is Source.PLANES
         self.design, self.footprints, self.planar = design, footprints, planar
         method, lanes = design.method, design.method.vectors.lanes
         lengths = [footprint.residues * footprint.length for footprint in footprints]
@@ -136,13 +143,25 @@ class _Sheet:
         if planar and block >= lanes:
             block = _skewed(block, lanes)
         counts = [len(footprint.segments) for footprint in footprints]
-        positions = block * prod(counts)
+        # Folded segments lie inside the pixel: all of them for a transform, else those of a row.
+        outer = 4 if form is not Source.FOLDED else 0 if method.points > 1 else 3
+        self.fold = prod(counts[outer:]) if form is Source.FOLDED else 0
+        positions = block * prod(counts[:outer])
 
-        self.place_step = 1 if planar else channels
+        self.place_step = 1 if planar else channels * max(self.fold, 1)
+        if method.points > 1:
+            self.place_step = round_up(self.place_step, lanes)
         self.pitches = [size * self.place_step for size in (plane * lengths[1], plane, row, 1)]
-        self.segment_pitches = [block * prod(counts[i + 1 :]) * self.place_step for i in range(4)]
+        self.segment_pitches = [
+            block * prod(counts[i + 1 : outer]) * self.place_step
+            if i < outer
+            else prod(counts[i + 1 :]) * channels
+            for i in range(4)
+        ]
         self.channel_step = _skewed(positions + method.target_planar * lanes, lanes) if planar else 1
-        self.extent = channels * (self.channel_step if planar else round_up(positions, lanes))
+        self.extent = (
+            channels * self.channel_step if planar else self.place_step * round_up(positions, lanes)
+        )
 
     def window_places(self, axis: int) -> dict[int, int]:
         footprint, pitch = self.footprints[axis], self.pitches[axis]
@@ -205,6 +224,7 @@ class _Sheet:
         return SideTables(
             axes,
             self.planar,
+            self.fold,
             channel_stride,
             self.channel_step,
             self.place_step,
@@ -240,11 +260,14 @@ class _Terms:
         self.product_spans = [0]
         self.source_spans: list[int] = []
         self.weight_spans: list[int] = []
+        self.span_runs: list[int] = []
         self.panel_rows = 0
         by_phase: list[dict[int, list[Piece]]] = []
         for scheme in schemes:
             by_phase.append({phase: [] for phase in scheme.axis.phases})
-            for piece in scheme.pieces:
+            # Sliding takes together the taps that are neighbours in the sheet.
+            period = scheme.axis.source_scale if design.method.lanes is Lanes.GROUPS else 1
+            for piece in sorted(scheme.pieces, key=lambda piece: piece.window % period):
                 by_phase[-1][piece.phase].append(piece)
         for pieces in product(*(phases.values() for phases in by_phase)):
             self._add_phase(list(product(*pieces)))
@@ -265,10 +288,33 @@ class _Terms:
                     weights = (row + point * rows) * design.width
                     spans[point].append((offset + point * self.point_offset, weights))
         for terms in spans:
-            self.source_spans += [source for source, _ in terms]
-            self.weight_spans += [weights for _, weights in terms]
+            first = 0
+            for run in self._runs(terms, len({piece[-1] for piece in pieces})):
+                self.source_spans.append(terms[first][0])
+                self.weight_spans.append(terms[first][1])
+                self.span_runs.append(run)
+                first += run
             self.product_spans.append(len(self.source_spans))
         self.panel_rows += rows * design.method.points
+
+    def _runs(self, terms: list[tuple[int, int]], row_taps: int) -> list[int]:
+        """Count the terms in each span. Those that follow on in both operands can share one."""
+        design, method = self.design, self.design.method
+        sliding = method.lanes is Lanes.GROUPS
+        if method.gradient or not terms or not (sliding or method.source is Source.FOLDED):
+            return [1] * len(terms)
+        if not sliding and method.points == 1:
+            return [row_taps] * (len(terms) // row_taps)
+        steps = (design.width if sliding else design.depth_block, design.depth_block * design.width)
+        longest = _LONGEST_SLIDING_RUN if sliding else len(terms)
+        runs = [1]
+        for before, after in pairwise(terms):
+            if (after[0] - before[0], after[1] - before[1]) == steps and runs[-1] < longest:
+                runs[-1] += 1
+            else:
+                runs.append(1)
+        # A product has one depth for all its spans.
+        return runs if sliding else [gcd(*runs)] * (len(terms) // gcd(*runs))
 
     def _number_taps(self, piece: tuple[Piece, ...]) -> None:
         first_slot = len(self.piece_rows) * self.piece_taps
@@ -292,33 +338,50 @@ def spell_out(design: Design, cycles: float) -> Tables:
     problem, schemes, lanes = method.problem, method.schemes, method.vectors.lanes
     lanewise, transformed = method.lanes is Lanes.GROUPS, method.points > 1
 
+    folded = method.source is Source.FOLDED
     source_pitch = round_up(design.depth_block, lanes)
-    chunk = min(CHUNK_VECTORS * lanes, source_pitch)
-    if method.source_planar:
+    if method.source is not Source.PIXELS:
         source_channels = design.depth_block
     elif lanewise:
         source_channels = design.width
+    elif transformed:
+        source_channels = min(CHUNK_VECTORS * lanes, source_pitch)
     else:
-        source_channels = chunk if transformed else _skewed(design.depth_block, lanes)
+        source_channels = _skewed(design.depth_block, lanes)
     unit_filters = min(design.width, problem.filters)
     target_channels = unit_filters if method.target_planar else design.width
-    source = _Sheet(design, banding.source, method.source_planar, source_channels)
-    target = _Sheet(design, banding.target, method.target_planar, target_channels)
+    source = _Sheet(design, banding.source, method.source, source_channels)
+    target_form = Source.PLANES if method.target_planar else Source.PIXELS
+    target = _Sheet(design, banding.target, target_form, target_channels)
     source_places = _combined_places(source, [scheme.windows for scheme in schemes])
 
+    window_offsets = source_places
+    if folded and transformed:  # one transform takes all the windows, where they lie
+        source_places, source_pitch = [0], source.place_step
+    elif transformed:
+        window_offsets = [window * source_pitch for window in range(len(source_places))]
     tiles = prod(cut.tiles for cut in banding.cuts)
     tile_pitch = _skewed(len(source_places) * source_pitch, lanes)
     source_matrix = _skewed(tiles * tile_pitch, lanes)
-    point_places = [window * source_pitch for window in range(len(source_places))]
-    terms = _Terms(design, point_places if transformed else source_places, source_matrix)
+    terms = _Terms(design, window_offsets, source_matrix)
 
     every_source = problem.filters if lanewise else problem.groups * problem.depth
+    source_tables = source.tables(
+        [axis.source for axis in problem.axes],
+        every_source,
+        unit_filters if lanewise else design.depth_block,
+    )
+    target_tables = target.tables(
+        [axis.target for axis in problem.axes], problem.groups * problem.filters, unit_filters
+    )
+    panel_bytes = terms.panel_rows * design.width * method.vectors.itemsize
+    streams_weights = not method.gradient and design.units * panel_bytes > _LEAST_STREAMED_BYTES
+    lines = len(source_tables.lines) + len(target_tables.lines) + streams_weights * panel_bytes // _LINE_BYTES
+    products = tiles * prod(scheme.products for scheme in schemes) * design.depth_block * unit_filters / lanes
     return Tables(
         banding=[_banding_tables(*pair) for pair in zip(schemes, banding.cuts, strict=True)],
-        source=source.tables([axis.source for axis in problem.axes], every_source, unit_filters if lanewise else design.depth_block),
-        target=target.tables(
-            [axis.target for axis in problem.axes], problem.groups * problem.filters, unit_filters
-        ),
+        source=source_tables,
+        target=target_tables,
         weights=WeightTables(
             *problem.weight_strides,
             terms.piece_taps,
@@ -335,15 +398,17 @@ def spell_out(design: Design, cycles: float) -> Tables:
         depth_block=design.depth_block,
         width=design.width,
         panel_rows=terms.panel_rows,
-        chunk=chunk,
-        least_window=prod(map(_fewest_taps, schemes)),
+        chunk=source.place_step,
+        least_window=prod(map(_fewest_taps, schemes)) // max(source.fold, 1),
         phase_group=method.phase_group,
-        streams_weights=design.units * terms.panel_rows * design.width * method.vectors.itemsize > _LEAST_STREAMED_BYTES,
+        streams_weights=streams_weights,
         phase_places=_combined_places(target, [axis.phases for axis in problem.axes]),
         source_places=source_places,
         product_spans=terms.product_spans,
         source_spans=terms.source_spans,
         weight_spans=terms.weight_spans,
+        span_runs=terms.span_runs,
+        pace=int(_PACE_FMAS * PACE * lines / products) + 1,
         source_pitch=source_pitch,
         tile_pitch=tile_pitch,
         source_matrix=source_matrix,
