@@ -7,7 +7,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
+import timeit
 from pathlib import Path
 
 import numpy
@@ -94,10 +94,10 @@ def main():
     image = prepare(io.imread(args.photo) if args.photo else data.chelsea())
     checkpoint = load_file(hf_hub_download(MODEL, "model.safetensors"))
     weights = {name: np.array(values) for name, values in checkpoint.items()}
-    resnet18(np.array(image), weights)  # the first call also packs the weights
-    started = time.perf_counter()
-    logits = resnet18(np.array(image), weights)
-    print(f"classified in {(time.perf_counter() - started) * 1e3:.1f} ms")
+    batch = np.array(image)
+    logits = resnet18(batch, weights)
+    seconds = min(timeit.repeat(lambda: resnet18(batch, weights), number=1, repeat=20))
+    print(f"classified in {seconds * 1e3:.1f} ms, at best of 20 runs")
     chances = npx.softmax(logits)[0].asnumpy()
     for label in chances.argsort()[:-4:-1]:
         print(f"{chances[label]:6.1%}  ImageNet class {label}  {CLASS_NAMES.get(label, '')}")

@@ -111,11 +111,13 @@ def update(function: Elementwise, promote: Promotion, target: Array, operand: Op
         raise ArgumentError(f"cannot update shape {x.shape} in place with shape {y.shape}")
     if target._dtype not in FLOATS and x._dtype.kind != target._dtype.kind:
         raise ArgumentTypeError(f"cannot store a {x._dtype} result in a {target._dtype} array")
-    with np.errstate(all="ignore"):
-        function.forward(x._data, x._data, y._data)
-        if x is not target:
-            target._data[...] = x._data
-    mark_written(target)
+    try:
+        with np.errstate(all="ignore"):
+            function.forward(x._data, x._data, y._data)
+            if x is not target:
+                target._data[...] = x._data
+    finally:  # Ctrl-C can leave it half written
+        mark_written(target)
 
 
 @operator("add_n")
