@@ -28,6 +28,8 @@ def random_geometry(rng, path):
     dilate = rng.choice([1, 1, 1, 1, 2, 3, 6], rank)
     kernel = rng.choice([1, 2, 3, 3, 4, 5, 7, 11][: 10 - 2 * rank], rank)
     kernel = np.minimum(kernel, (image + 2 * pad - 1) // dilate + 1)
+    if rng.random() < 0.15:
+        pad[:], kernel = 0, np.minimum(kernel, (image - 1) // dilate + 1)
     stride = rng.choice([1, 1, 1, 1, 2, 2, 3, 8, 19], rank)
     if path == "GROUPS":
         groups, channels, filters = rng.integers(1, 80), 1, 1

@@ -2,12 +2,9 @@
 # and then wait for it, so they prefetch a few lines from here between their tiles.
 
 cdef enum:
-    LINE_BYTES = 64
-    MOST_WEIGHT_LINES = 1024
     PACE_FMAS = 4096
 
 cdef enum:
-    WEIGHTS
     TARGET
     SOURCE
     AGENDA_ITEMS
@@ -21,13 +18,9 @@ cdef struct Agenda:
     Lines items[AGENDA_ITEMS]  # most urgent first
     index_t pace  # lines to prefetch for each PACE_FMAS vector products
 
-cdef index_t consecutive_lines[MOST_WEIGHT_LINES]
-for line in range(MOST_WEIGHT_LINES):
-    consecutive_lines[line] = line * LINE_BYTES
-
 
 cdef inline bint is_pending(const Agenda *agenda) noexcept nogil:
-    return agenda.items[WEIGHTS].count | agenda.items[TARGET].count | agenda.items[SOURCE].count != 0
+    return agenda.items[TARGET].count | agenda.items[SOURCE].count != 0
 
 
 cdef void prefetch_next(Agenda *agenda, index_t count) noexcept nogil:
@@ -43,17 +36,10 @@ cdef void prefetch_next(Agenda *agenda, index_t count) noexcept nogil:
         count -= taken
 
 
-cdef inline void foresee_weights(Agenda *agenda, const real *start, index_t count) noexcept nogil:
-    agenda.items[WEIGHTS] = Lines(<const char *>start, &consecutive_lines[0], min(count * <index_t>sizeof(real) // LINE_BYTES, <index_t>MOST_WEIGHT_LINES))
-
-
 cdef void foresee(
     Agenda *agenda, int item, const Side *side, Image image, const index_t *origin, index_t channel
 ) noexcept nogil:
     """Put down one unit's channels of the band at `origin`."""
-    cdef index_t at = channel * side.channel_stride
-    cdef int i
-    for i in range(AXES):
-        at += origin[i] * side.axes[i].scale * side.axes[i].stride
+    cdef index_t at = offset_of(side, origin, channel)
     at *= <index_t>sizeof(real) if image.format == NATIVE else 2
     agenda.items[item] = Lines(<const char *>image.data + at, side.lines, side.line_count & image.mask)

@@ -166,7 +166,8 @@ cdef void open_band(Band *band, int axes_listed) noexcept nogil:
         band.counts[i] = banding.tiles
         while band.origin[i] + banding.tile_origins[band.counts[i] - 1] >= banding.grid:
             band.counts[i] -= 1
-    trace_route(&band.source, band.origin)
+    if not band.layout.source.in_place:
+        trace_route(&band.source, band.origin)
     trace_route(&band.target, band.origin)
     list_tiles(&band.source, band.counts, axes_listed)
     band.listed = list_tiles(&band.target, band.counts, axes_listed)
@@ -210,6 +211,9 @@ cdef void load_source(Band *band, Image image, const Unit *unit, bint measure) n
     cdef index_t chunk, channel, count, tile, source
     cdef real *points
     band.loaded = unit.source_channel
+    if layout.source.in_place:
+        band.source.data = <real *>image.data + offset_of(&layout.source, band.origin, unit.source_channel)
+        return
     if not layout.transformed:
         gather(&band.source, image, unit.source_channel, unit.source_count)
         return

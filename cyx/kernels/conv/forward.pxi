@@ -40,8 +40,7 @@ cdef inline void put_filters_in_lanes(Band *band, const Unit *unit, const real *
     product.rows, product.columns = band.listed, ceil_div(unit.target_count, LANES)
     product.a_step = band.layout.source.channel_step
     product.b, product.b_step, product.b_column = panel, band.layout.width, LANES
-    product.b_role = STREAMED_WEIGHTS if band.layout.streams_weights else CACHED
-    product.accumulate, product.agenda = False, &band.agenda
+    product.shifted, product.accumulate, product.agenda = False, False, &band.agenda
 
 
 cdef void multiply_pixels(Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
@@ -88,7 +87,7 @@ cdef void multiply_planes(Desk *desk, const Unit *unit, const real *panel, index
             desk.out_rows[row] = layout.phase_places[phase + member] + channel * layout.target.channel_step
             row += 1
     product.a_spans, product.b_spans = product.b_spans, product.a_spans
-    product.pairing, product.b_role, product.accumulate, product.agenda = SCALARS, SHIFTED_PLANES, False, &band.agenda
+    product.pairing, product.shifted, product.accumulate, product.agenda = SCALARS, True, False, &band.agenda
     product.rows, product.columns = row, slice_vectors(band)
     product.a, product.a_rows, product.a_step = panel, desk.a_rows, layout.width
     product.b_step, product.b_column = layout.source.channel_step, LANES
@@ -103,7 +102,6 @@ cdef void slide_rows(Desk *desk, const Unit *unit, const real *panel, index_t ph
     cdef Band *band = &desk.band
     cdef const Layout *layout = band.layout
     cdef index_t index, column, first = layout.product_spans[phase]
-    cdef index_t lines = band.agenda.pace * band.counts[3] * layout.weights.pieces // (layout.phases * PACE_FMAS) + 1
     cdef Split tiles = split(band.counts[3], MAX_TILE)
     cdef Slide row = Slide(
         NULL, NULL, NULL, layout.width, layout.product_spans[phase + 1] - first,
@@ -114,7 +112,6 @@ cdef void slide_rows(Desk *desk, const Unit *unit, const real *panel, index_t ph
             row.source = band.source.data + band.source.tiles[index] + column * LANES
             row.out = band.target.data + band.target.tiles[index] + layout.phase_places[phase] + column * LANES
             row.weights = panel + column * LANES
-            prefetch_next(&band.agenda, lines)
             slide(&row, tiles)
 
 

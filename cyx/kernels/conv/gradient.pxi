@@ -66,7 +66,7 @@ cdef void add_band(Ledger *ledger, const Unit *unit, real *sums, bint accumulate
     cdef Product product
     product.pairing = LANEWISE if layout.lanewise else SCALARS
     product.columns, product.b_column = ceil_div(unit.target_count, LANES), LANES
-    product.out, product.accumulate, product.b_role, product.agenda = sums, accumulate, CACHED, &band.agenda
+    product.out, product.accumulate, product.shifted, product.agenda = sums, accumulate, False, &band.agenda
     product.spans, product.depth = band.listed, band.counts[3]
     product.a, product.a_spans, product.a_step = band.source.data, band.source.tiles, layout.source.place_step
     product.b, product.b_spans, product.b_step = band.target.data, band.target.tiles, layout.target.place_step

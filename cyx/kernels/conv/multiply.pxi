@@ -10,11 +10,6 @@ cdef enum Pairing:
     VECTORS  # multiplies each vector in a row of `b`, lane by lane
     LANEWISE  # a row of vectors, each of which multiplies its own vector of `b`
 
-cdef enum Role:
-    CACHED  # nothing to heed
-    STREAMED_WEIGHTS  # far from the core, and read in the order in which they lie
-    SHIFTED_PLANES  # the spans are shifts of one image, which should meet it in the first cache
-
 # out[row, column] = sum of a[row, span, k] * b[span, k, column], where a column is one vector.
 # Rows and spans are found through tables of offsets, so that windows need not be copied out.
 cdef struct Product:
@@ -30,7 +25,7 @@ cdef struct Product:
     real *out
     const index_t *out_rows
     bint accumulate
-    Role b_role
+    bint shifted  # whether the spans are shifts of one image, which should meet it in the first cache
     Agenda *agenda
 
 
@@ -179,12 +174,6 @@ cdef inline int longest_side(index_t other) noexcept nogil:
 cdef void multiply_block(const Product *block, Split across, Split down) noexcept nogil:
     cdef Patch patch
     cdef int wide, tall
-    if block.b_role == STREAMED_WEIGHTS and block.spans:
-        foresee_weights(
-            block.agenda,
-            block.b + block.b_spans[block.spans - 1] + block.depth * block.b_step,
-            block.spans * block.depth * block.b_step,
-        )
     patch.first_column = 0
     for wide in range(1, -1, -1):
         patch.columns, patch.across = <int>across.size + wide, across.longer if wide else across.parts - across.longer
@@ -214,7 +203,7 @@ cdef void multiply(const Product *whole) noexcept nogil:
         multiply_block(whole, across, down)
         return
     cdef index_t most = DEPTH_BLOCK
-    if whole.b_role == SHIFTED_PLANES:
+    if whole.shifted:
         most = max(DEPTH_BLOCK // whole.spans, 8)
     cdef Split depths = split(whole.depth, most)
     cdef Split spans = split(whole.spans, DEPTH_BLOCK // part_size(depths, 0))

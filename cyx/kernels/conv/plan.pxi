@@ -12,6 +12,7 @@ cdef struct Axis:
 cdef struct Side:
     Axis axes[AXES]
     bint planar
+    bint in_place  # the sheet is the array itself
     index_t fold  # array pixels that share one pixel of the sheet, or zero for one on whole vectors
     index_t channel_stride
     index_t channel_step, place_step, row_step, extent
@@ -33,7 +34,7 @@ cdef struct Layout:
     Banding banding[AXES]
     Side source, target
     Weights weights
-    bint lanewise, transformed, streams_weights
+    bint lanewise, transformed
     int sizes[2]
     int outputs[2]
     int taps[2]
@@ -72,28 +73,19 @@ cdef class Plan:
             layout.tiles *= layout.banding[i].tiles
         self.read_side(&layout.source, tables.source)
         self.read_side(&layout.target, tables.target)
-        self.read_weights(&layout.weights, tables.weights)
+        self.read_shapes(tables.problem, tables.design)
+        self.read_terms(tables.terms, tables.problem.weight_strides)
         for i in range(2):
             layout.outputs[i], layout.taps[i] = tables.outputs[i], tables.taps[i]
             layout.sizes[i] = layout.outputs[i] + layout.taps[i] - 1
         layout.points = layout.sizes[0] * layout.sizes[1]
         layout.transformed, layout.lanewise = layout.points > 1, tables.lanewise
-        layout.groups, layout.depth, layout.filters = tables.groups, tables.depth, tables.filters
-        layout.depth_block, layout.width = tables.depth_block, tables.width
-        layout.panel_rows, layout.chunk = tables.panel_rows, tables.chunk
-        layout.phases, layout.sources = len(tables.phase_places), len(tables.source_places)
-        layout.phase_group, layout.streams_weights = tables.phase_group, tables.streams_weights
-        layout.least_window, layout.pace = tables.least_window, tables.pace
-        layout.phase_places = self.keep(tables.phase_places)
-        layout.product_spans = self.keep(tables.product_spans)
-        layout.source_places = self.keep(tables.source_places)
-        layout.source_spans = self.keep(tables.source_spans)
-        layout.weight_spans = self.keep(tables.weight_spans)
-        layout.span_runs = self.keep(tables.span_runs)
+        layout.phases, layout.phase_places = len(tables.phase_places), self.keep(tables.phase_places)
+        layout.sources, layout.source_places = len(tables.source_places), self.keep(tables.source_places)
+        layout.phase_group, layout.least_window, layout.pace = tables.phase_group, tables.least_window, tables.pace
         layout.source_pitch, layout.tile_pitch = tables.source_pitch, tables.tile_pitch
         layout.source_matrix, layout.target_matrix = tables.source_matrix, tables.target_matrix
-        layout.units = layout.groups * ceil_div(layout.depth, layout.depth_block) * ceil_div(layout.filters, layout.width)
-        layout.units_per_job, layout.bands_per_job = tables.units_per_job, tables.bands_per_job
+        layout.chunk = layout.source.place_step
 
     cdef const index_t *keep(self, values) except NULL:
         table = np.array(values).astype(f"i{sizeof(index_t)}")
@@ -115,16 +107,26 @@ cdef class Plan:
             )
         side.planar, side.channel_stride = tables.planar, tables.channel_stride
         side.channel_step, side.place_step = tables.channel_step, tables.place_step
-        side.fold = tables.fold
+        side.fold, side.in_place = tables.fold, tables.in_place
         side.row_step, side.extent = tables.row_step, tables.extent
         side.stream_step, side.stream_length = tables.stream_step, tables.stream_length
         side.line_count, side.lines = len(tables.lines), self.keep(tables.lines)
 
-    cdef read_weights(self, Weights *weights, tables):
-        weights[0] = Weights(
-            tables.group_stride, tables.filter_stride, tables.depth_stride, tables.tap_stride,
-            len(tables.tap_slots), len(tables.piece_rows), tables.piece_taps,
-            self.keep(tables.tap_slots), self.keep(tables.piece_rows), self.keep(tables.point_rows),
+    cdef read_shapes(self, problem, design):
+        cdef Layout *layout = &self.layout
+        layout.groups, layout.depth, layout.filters = problem.groups, problem.depth, problem.filters
+        layout.depth_block, layout.width, layout.units = design.depth_block, design.width, design.units
+        layout.units_per_job, layout.bands_per_job = design.units_per_job, design.bands_per_job
+
+    cdef read_terms(self, terms, strides):
+        cdef Layout *layout = &self.layout
+        layout.panel_rows = terms.panel_rows
+        layout.product_spans, layout.span_runs = self.keep(terms.product_spans), self.keep(terms.span_runs)
+        layout.source_spans, layout.weight_spans = self.keep(terms.source_spans), self.keep(terms.weight_spans)
+        layout.weights = Weights(
+            strides.group, strides.filter, strides.depth, strides.tap,
+            len(terms.tap_slots), len(terms.piece_rows), terms.piece_taps,
+            self.keep(terms.tap_slots), self.keep(terms.piece_rows), self.keep(terms.point_rows),
         )
 
 
@@ -156,3 +158,12 @@ cdef Unit unit_at(const Layout *layout, index_t index) noexcept nogil:
 
 cdef inline index_t panel_size(const Layout *layout) noexcept nogil:
     return layout.panel_rows * layout.width
+
+
+cdef inline index_t offset_of(const Side *side, const index_t *origin, index_t channel) noexcept nogil:
+    """Find a channel of the band at `origin` in the array."""
+    cdef index_t at = channel * side.channel_stride
+    cdef int i
+    for i in range(AXES):
+        at += origin[i] * side.axes[i].scale * side.axes[i].stride
+    return at

@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from mxops._backend.cpu.convolution.bands import Footprint, ceil_div
-from mxops._backend.cpu.convolution.design import Design, Lanes, Source
+from mxops._backend.cpu.convolution.design import Design, Lanes, Form
 
 L1_BYTES = 32 << 10
 L2_BYTES = 768 << 10
@@ -37,6 +37,7 @@ class Prices:
     transposed_square: float = 36
     planar_row: float = 4
     planar_vector: float = 2
+    distant_vector: float = 1
     run: float = 5
     measured_vector: float = 1.5
     expanded_vector: float = 1.4
@@ -149,7 +150,7 @@ def _products(design: Design, tiles: float, filters: int) -> float:
         runs = rows * len(design.banding.source[-1].segments)
         tile = spans * step + runs * PRICES.sliding_run + PRICES.sliding_tile
         return count * tiles / across * columns * (PRICES.sliding_row + parts * tile)
-    if method.source is Source.FOLDED and not method.gradient:
+    if method.source is Form.FOLDED and not method.gradient:
         run = spans if method.points > 1 else len(method.schemes[-1].pieces) / len(method.problem.axes[-1].phases)
         return count * _product(design, tiles, columns, spans / run, depth * run)
     if method.gradient:
@@ -171,11 +172,13 @@ def effort_of(design: Design) -> Effort:
         per_pixel = count / vectors.lanes if planar else ceil_div(count, vectors.lanes)
         return _pixels(footprints) * per_pixel
 
-    source_vectors = sheet_vectors(banding.source, method.source is not Source.PIXELS, channels)
+    source_vectors = sheet_vectors(banding.source, method.source is not Form.PIXELS, channels)
     target_vectors = sheet_vectors(banding.target, method.target_planar, filters)
     source_sizes = [axis.source for axis in problem.axes]
     target_sizes = [axis.target for axis in problem.axes]
     source = _move(design, banding.source, source_sizes, method.source_planar, channels)
+    if method.source is Form.IN_PLACE:
+        source = source_vectors * PRICES.distant_vector
     unit = _move(design, banding.target, target_sizes, method.target_planar, filters)
     unit += PRICES.unit + _products(design, tiles, filters)
     panel_vectors = pieces * method.points * design.depth_block * columns
@@ -188,7 +191,7 @@ def effort_of(design: Design) -> Effort:
         sweeps = (schemes[-2].points > 1) + (schemes[-1].points > 1)
         windows = tiles * prod(len(scheme.windows) for scheme in schemes)
         phases = tiles * prod(len(axis.phases) for axis in problem.axes)
-        if method.source is Source.FOLDED:
+        if method.source is Form.FOLDED:
             channels, windows = round(channels * windows / tiles), tiles
         source += source_vectors * PRICES.measured_vector
         source_vectors = windows * method.points * ceil_div(channels, vectors.lanes)

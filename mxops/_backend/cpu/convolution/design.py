@@ -29,11 +29,12 @@ class Lanes(Enum):
     POSITIONS = auto()  # for layers with too few channels to fill a vector
 
 
-class Source(Enum):
-    """How a band holds its source."""
+class Form(Enum):
+    """How a band holds its source or its target."""
 
     PLANES = auto()
     PIXELS = auto()  # each pixel's channels together, on whole vectors
+    IN_PLACE = auto()  # not at all: where no tap reads padding, scalars can come from the array
     FOLDED = auto()  # few channels, side by side with those of the stride's other phases
 
 
@@ -56,7 +57,7 @@ class Method(NamedTuple):
     problem: Problem
     vectors: Vectors
     lanes: Lanes
-    source: Source
+    source: Form
     schemes: tuple[Scheme, ...]
     gradient: bool
 
@@ -66,7 +67,11 @@ class Method(NamedTuple):
 
     @property
     def source_planar(self) -> bool:
-        return self.source is Source.PLANES
+        return self.source is Form.PLANES
+
+    @property
+    def target(self) -> Form:
+        return Form.PLANES if self.target_planar else Form.PIXELS
 
     @property
     def target_planar(self) -> bool:

@@ -9,9 +9,9 @@ import numpy as np
 
 from mxops._backend.cpu import runtime
 from mxops._backend.cpu.convolution import planner
-from mxops._backend.cpu.convolution.design import Design, Vectors
+from mxops._backend.cpu.convolution.design import Design, Form, Vectors
 from mxops._backend.cpu.convolution.problem import state_problem
-from mxops._backend.cpu.convolution.tables import spell_out
+from mxops._backend.cpu.convolution.tables import Tables
 from mxops._backend.interface import Buffer, WeightCache
 from mxops._base.geometry import ConvGeometry
 from mxops._cyx.memory import empty
@@ -42,17 +42,18 @@ class Plan:
         method = design.method
         self.kernels, self.design = kernels, design
         self.transformed = method.points > 1
+        self.in_place = method.source is Form.IN_PLACE
         self.covers_target = method.problem.covers_target
         repair = None
         if self.transformed and not method.gradient:
-            repair = kernels.Plan(spell_out(planner.repair_design(design), 0), None)
-        tables = spell_out(design, cycles)
+            repair = kernels.Plan(Tables(planner.repair_design(design), 0), None)
+        tables = Tables(design, cycles)
         self.compiled = kernels.Plan(tables, repair)
         self.reuses_panels = design.banding.bands > 1
         # Plans that differ only in their bands, as for two batch sizes, share packed weights.
-        weights = [np.asarray(field).tobytes() for field in tables.weights]
-        layout = (tables.outputs, tables.taps, tables.groups, tables.depth, tables.filters)
-        self.packing = repr((kernels.__name__, layout, tables.width, tables.panel_rows, weights))
+        slots = np.array(tables.terms.tap_slots).tobytes()
+        shapes = (tables.outputs, tables.taps, design.width, tables.terms.panel_rows)
+        self.packing = repr((kernels.__name__, method.problem[1:], shapes, slots, tables.terms.piece_rows, tables.terms.point_rows))
 
 
 @runtime.cached_per_settings
@@ -64,7 +65,7 @@ def plan_for(
     vectors = Vectors(kernels.VECTOR_LANES, kernels.VECTOR_REGISTERS, kernels.REAL.itemsize, dtype.itemsize)
     transforms = shortcuts and runtime.transforms()
     candidates = planner.methods(
-        state_problem(geom, adjoint), vectors, gradient, transforms, gaps=shortcuts
+        state_problem(geom, adjoint), vectors, gradient, transforms, shortcuts
     )
     cycles, design = planner.choose_design(planner.choose_method(candidates), runtime.num_threads())
     return Plan(kernels, design, cycles)
@@ -105,7 +106,9 @@ def _correlate(
     plan = plan_for(geom, out.dtype, adjoint, False, True)
     if cache is None:
         cache = {}
-    if plan.transformed and not _suits_transform(plan, w, cache):
+    if (plan.transformed and not _suits_transform(plan, w, cache)) or (
+        plan.in_place and not source.flags.c_contiguous
+    ):
         plan = plan_for(geom, out.dtype, adjoint, False, False)
     if not plan.covers_target:
         trailing = 0 if geom.channels_last else len(geom.image)
@@ -185,7 +188,10 @@ def _sum_slabs(plan: Plan, x: Buffer, y: Buffer, out: Buffer, check: bool) -> bo
 
 def conv_weight(geom: ConvGeometry, x: Buffer, y: Buffer, out: Buffer) -> None:
     plan = plan_for(geom, out.dtype, False, True, True)
-    if not (plan.transformed and _counts_or_keeps_sign(plan, x, y)):
+    unsuited = (plan.in_place and not x.flags.c_contiguous) or (
+        plan.transformed and _counts_or_keeps_sign(plan, x, y)
+    )
+    if not unsuited:
         takes_shortcut = plan.transformed or plan.design.method.target_planar
         if _sum_slabs(plan, x, y, out, check=takes_shortcut):
             return

@@ -12,7 +12,7 @@ from math import inf, prod
 
 from mxops._backend.cpu.convolution.bands import Cut, ceil_div, cut_bands, even_size, round_up
 from mxops._backend.cpu.convolution.costs import L2_BYTES, PRICES, effort_of, total_cycles
-from mxops._backend.cpu.convolution.design import CHUNK_VECTORS, Design, Lanes, Method, Source, Vectors, banding_for
+from mxops._backend.cpu.convolution.design import CHUNK_VECTORS, Design, Lanes, Method, Form, Vectors, banding_for
 from mxops._backend.cpu.convolution.problem import Problem, across_groups
 from mxops._backend.cpu.convolution.schemes import Scheme, scheme_for, transformed_schemes
 
@@ -53,27 +53,30 @@ def _transform_pairs(direct: tuple[Scheme, ...], gradient: bool) -> list[tuple[S
 
 
 def methods(
-    problem: Problem, vectors: Vectors, gradient: bool, transforms: bool, gaps: bool
+    problem: Problem, vectors: Vectors, gradient: bool, transforms: bool, shortcuts: bool
 ) -> Iterator[Method]:
     """Offer the ways to compute a problem.
 
-    With `gaps`, a weight gradient may multiply source elements outside any window by zero.
+    With `shortcuts`, a weight gradient may multiply elements outside any window by zero, and the
+    source must be contiguous.
     """
     direct = tuple(scheme_for(axis) for axis in problem.axes)
     taps, across = prod(len(axis.taps) for axis in problem.axes), direct[-1]
     if problem.depth == problem.filters == 1 and taps <= _MOST_SLIDING_TAPS:
-        yield Method(across_groups(problem), vectors, Lanes.GROUPS, Source.PIXELS, direct, gradient)
-    if gaps or not gradient:
-        yield Method(problem, vectors, Lanes.POSITIONS, Source.PLANES, direct, gradient)
-    dense = Method(problem, vectors, Lanes.FILTERS, Source.PIXELS, direct, gradient)
+        yield Method(across_groups(problem), vectors, Lanes.GROUPS, Form.PIXELS, direct, gradient)
+    if shortcuts or not gradient:
+        yield Method(problem, vectors, Lanes.POSITIONS, Form.PLANES, direct, gradient)
+    dense = Method(problem, vectors, Lanes.FILTERS, Form.PIXELS, direct, gradient)
     adjacent = all(a.phase != b.phase or b.window == a.window + 1 for a, b in pairwise(across.pieces))
     thin = problem.depth < vectors.lanes
-    yield dense._replace(source=Source.FOLDED) if thin and adjacent else dense
+    yield dense._replace(source=Form.FOLDED) if thin and adjacent else dense
+    if shortcuts and vectors.itemsize == vectors.stored_itemsize and not problem.reads_padding:
+        yield dense._replace(source=Form.IN_PLACE)
     if not problem.channels_last:
-        yield dense._replace(source=Source.PLANES)
+        yield dense._replace(source=Form.PLANES)
     for schemes in _transform_pairs(direct, gradient) if transforms else ():
         folds = thin and _folds_into(schemes, problem.depth, CHUNK_VECTORS * vectors.lanes)
-        yield dense._replace(schemes=schemes, source=Source.FOLDED if folds else Source.PIXELS)
+        yield dense._replace(schemes=schemes, source=Form.FOLDED if folds else Form.PIXELS)
 
 
 def _folds_into(schemes: tuple[Scheme, ...], depth: int, room: int) -> bool:
@@ -200,7 +203,7 @@ def repair_design(design: Design) -> Design:
     """Give the direct design whose band is one tile of a transformed design."""
     schemes = design.method.schemes
     method = design.method._replace(
-        source=Source.PIXELS,
+        source=Form.PIXELS,
         schemes=tuple(scheme_for(scheme.axis, spacing=scheme.spacing) for scheme in schemes),
     )
     banding = banding_for(method, tuple(Cut(scheme.outputs) for scheme in schemes))

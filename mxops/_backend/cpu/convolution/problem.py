@@ -58,6 +58,14 @@ class Problem(NamedTuple):
         return all(len(axis.phases) >= min(axis.target_scale, axis.target) for axis in self.axes)
 
     @property
+    def reads_padding(self) -> bool:
+        return any(
+            not 0 <= tap.offset < axis.source - (axis.grid - 1) * axis.source_scale
+            for axis in self.axes
+            for tap in axis.taps
+        )
+
+    @property
     def uses_every_tap(self) -> bool:
         return all(len(axis.taps) == axis.kernel for axis in self.axes)
 

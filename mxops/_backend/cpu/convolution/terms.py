@@ -1,0 +1,98 @@
+"""Orders the terms of every product, and the rows of a panel that hold their weights."""
+
+from __future__ import annotations
+
+from itertools import pairwise, product
+from math import gcd, prod
+
+from mxops._backend.cpu.convolution.design import Design, Form, Lanes
+from mxops._backend.cpu.convolution.schemes import MISSING, Piece, live_points
+
+_LONGEST_SLIDING_RUN = 7
+
+
+class Terms:
+    """Each phase and point is one product. The kernels read the attributes.
+
+    Product `i` sums the spans from `product_spans[i]` to `product_spans[i + 1]`. A span starts at
+    `source_spans` and `weight_spans`, and covers `span_runs` neighbouring pieces. A piece's weights
+    start at `piece_rows` in a panel, with `point_rows` between its points. `tap_slots` gives each
+    tap of the kernel its `piece * piece_taps + place in the piece`, or MISSING.
+    """
+
+    def __init__(self, design: Design, window_offsets: list[int], point_offset: int) -> None:
+        self.design, self.point_offset = design, point_offset
+        self.schemes = schemes = design.method.schemes
+        windows = product(*(scheme.windows for scheme in schemes))
+        self.window_offsets = dict(zip(windows, window_offsets, strict=True))
+        self.piece_taps = schemes[-2].taps * schemes[-1].taps
+        self.tap_slots = [MISSING] * prod(scheme.axis.kernel for scheme in schemes)
+        self.piece_rows: list[int] = []
+        self.point_rows: list[int] = []
+        self.product_spans = [0]
+        self.source_spans: list[int] = []
+        self.weight_spans: list[int] = []
+        self.span_runs: list[int] = []
+        self.panel_rows = 0
+        by_phase: list[dict[int, list[Piece]]] = []
+        for scheme in schemes:
+            by_phase.append({phase: [] for phase in scheme.axis.phases})
+            # Sliding takes together the taps that are neighbours in the sheet.
+            period = scheme.axis.source_scale if design.method.lanes is Lanes.GROUPS else 1
+            for piece in sorted(scheme.pieces, key=lambda piece: piece.window % period):
+                by_phase[-1][piece.phase].append(piece)
+        for pieces in product(*(phases.values() for phases in by_phase)):
+            self._add_phase(list(product(*pieces)))
+
+    def _add_phase(self, pieces: list[tuple[Piece, ...]]) -> None:
+        design, (down, across) = self.design, self.schemes[-2:]
+        rows = len(pieces) * design.depth_block | (design.method.points > 1)
+        spans: list[list[tuple[int, int]]] = [[] for _ in range(design.method.points)]
+        for number, piece in enumerate(pieces):
+            self._number_taps(piece)
+            row = self.panel_rows + number * design.depth_block
+            self.piece_rows.append(row)
+            self.point_rows.append(rows)
+            offset = self.window_offsets[tuple([part.window for part in piece])]
+            for y in live_points(piece[-2], down.points):
+                for x in live_points(piece[-1], across.points):
+                    point = y * across.points + x
+                    weights = (row + point * rows) * design.width
+                    spans[point].append((offset + point * self.point_offset, weights))
+        for terms in spans:
+            first = 0
+            for run in self._runs(terms, len({piece[-1] for piece in pieces})):
+                self.source_spans.append(terms[first][0])
+                self.weight_spans.append(terms[first][1])
+                self.span_runs.append(run)
+                first += run
+            self.product_spans.append(len(self.source_spans))
+        self.panel_rows += rows * design.method.points
+
+    def _runs(self, terms: list[tuple[int, int]], row_taps: int) -> list[int]:
+        """Count the terms in each span. Those that follow on in both operands can share one."""
+        design, method = self.design, self.design.method
+        sliding = method.lanes is Lanes.GROUPS
+        if method.gradient or not terms or not (sliding or method.source is Form.FOLDED):
+            return [1] * len(terms)
+        if not sliding and method.points == 1:
+            return [row_taps] * (len(terms) // row_taps)
+        steps = (design.width if sliding else design.depth_block, design.depth_block * design.width)
+        longest = _LONGEST_SLIDING_RUN if sliding else len(terms)
+        runs = [1]
+        for before, after in pairwise(terms):
+            if (after[0] - before[0], after[1] - before[1]) == steps and runs[-1] < longest:
+                runs[-1] += 1
+            else:
+                runs.append(1)
+        # A product has one depth for all its spans.
+        return runs if sliding else [gcd(*runs)] * (len(terms) // gcd(*runs))
+
+    def _number_taps(self, piece: tuple[Piece, ...]) -> None:
+        first_slot = len(self.piece_rows) * self.piece_taps
+        for slot, indices in enumerate(product(*[part.kernel_indices for part in piece])):
+            if MISSING not in indices:
+                flat = 0
+                for index, scheme in zip(indices, self.schemes, strict=True):
+                    flat = flat * scheme.axis.kernel + index
+                self.tap_slots[flat] = first_slot + slot
