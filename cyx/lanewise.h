@@ -15,13 +15,11 @@
 #define WIDEST(name) X86(_mm_##name)
 #endif
 
-/* These give `b` where either is NaN. */
+/* This gives `b` where either is NaN. */
 #ifdef WIDEST
 PRIMITIVE vec larger(vec a, vec b) { return (vec)WIDEST(max)(a, b); }
-PRIMITIVE vec smaller(vec a, vec b) { return (vec)WIDEST(min)(a, b); }
 #else
 PRIMITIVE vec larger(vec a, vec b) { return vselect(a > b, a, b); }
-PRIMITIVE vec smaller(vec a, vec b) { return vselect(a < b, a, b); }
 #endif
 
 /* NaN where either is. A running maximum belongs in `a`, which has the shorter latency. */
@@ -41,6 +39,40 @@ PRIMITIVE vec maximum(vec a, vec b) {
 
 PRIMITIVE real first_lane(vec v) { return v[0]; }
 
+PRIMITIVE void prefetch_near(const void *p) { __builtin_prefetch(p, 0, 3); }
+
+/* Conditions in the form that the processor blends by, which GCC does not find from `vselect`.
+ * `a` beats `b` if it is larger, or the first NaN. */
+#if VECTOR_BYTES == 64
+#if REAL_BYTES == 4
+typedef __mmask16 condition;
+#define COMPARE_WHERE _mm512_mask_cmp_ps_mask
+#define SAME _mm512_cmpeq_epi32_mask
+#else
+typedef __mmask8 condition;
+#define COMPARE_WHERE _mm512_mask_cmp_pd_mask
+#define SAME _mm512_cmpeq_epi64_mask
+#endif
+PRIMITIVE condition same(ivec a, ivec b) { return SAME((__m512i)a, (__m512i)b); }
+PRIMITIVE condition beats(vec a, vec b) {
+    return COMPARE_WHERE(COMPARE_WHERE((condition)-1, b, b, _CMP_ORD_Q), a, b, _CMP_NLE_UQ);
+}
+PRIMITIVE vec blend(condition c, vec yes, vec no) { return WIDEST(mask_blend)(c, no, yes); }
+PRIMITIVE vec add_where(condition c, vec total, vec v) {
+    return WIDEST(mask_add)(total, c, total, v);
+}
+#else
+typedef ivec condition;
+PRIMITIVE condition same(ivec a, ivec b) { return a == b; }
+PRIMITIVE condition beats(vec a, vec b) { return ~(a <= b) & (b == b); }
+#if VECTOR_BYTES == 32
+PRIMITIVE vec blend(condition c, vec yes, vec no) { return WIDEST(blendv)(no, yes, (vec)c); }
+#else
+PRIMITIVE vec blend(condition c, vec yes, vec no) { return vselect(c, yes, no); }
+#endif
+PRIMITIVE vec add_where(condition c, vec total, vec v) { return total + (vec)(c & (ivec)v); }
+#endif
+
 /* Lane i of the result is lane `from[i] % LANES` of v. */
 PRIMITIVE vec permute(vec v, ivec from) {
 #ifdef __clang__
@@ -58,9 +90,6 @@ PRIMITIVE vec permute_pair(vec low, vec high, ivec from) {
 #if VECTOR_BYTES == 64
     return (vec)X86(_mm512_permutex2var)(low, (__m512i)from, high);
 #else
-    return vselect(from >= LANES, permute(high, from), permute(low, from));
+    return blend(from >= LANES, permute(high, from), permute(low, from));
 #endif
 }
-
-
-PRIMITIVE void prefetch_near(const void *p) { __builtin_prefetch(p, 0, 3); }

@@ -47,24 +47,36 @@ cdef inline vec activation_slope(Activation kind, vec saved, vec dy) noexcept no
 
 
 cdef inline void activate_vector(
-    Activation kind, Array x, Array dy, Array out, index_t at, int lanes
+    Activation kind, const ActivationCall *call, index_t at, int lanes
 ) noexcept nogil:
-    if dy.data:
-        write(out, at, activation_slope(kind, read(x, at, lanes), read(dy, at, lanes)), lanes)
+    cdef vec x = read_part(call.x, at, lanes)
+    if call.dy.data:
+        write_part(call.out, at, activation_slope(kind, x, read_part(call.dy, at, lanes)), lanes)
     else:
-        write(out, at, activate(kind, read(x, at, lanes)), lanes)
+        write_part(call.out, at, activate(kind, x), lanes)
 
 
-cdef inline void activate_span(Activation kind, const ActivationCall *call, Span span) noexcept nogil:
-    cdef Array x = call.x, dy = call.dy, out = call.out
-    cdef index_t at = span.first
-    if x.format == NATIVE:
-        while at + LANES <= end_of(span):
-            activate_vector(kind, native(x.data), native(dy.data), native(out.data), at, LANES)
-            at += LANES
-    while at < end_of(span):
-        activate_vector(kind, x, dy, out, at, lanes_within(end_of(span) - at))
-        at += LANES
+cdef inline void activate_vectors(
+    Activation kind, ActivationCall call, int format, Span span
+) noexcept nogil:
+    cdef index_t v
+    call.x.format = call.dy.format = call.out.format = format
+    for v in range(span.size // LANES):
+        activate_vector(kind, &call, span.first + v * LANES, LANES)
+
+
+cdef inline void activate_span(
+    Activation kind, const ActivationCall *call, Span span
+) noexcept nogil:
+    cdef int rest = <int>(span.size % LANES)
+    if is_stored_as(call.x, FLOAT16):
+        activate_vectors(kind, call[0], FLOAT16, span)
+    elif is_stored_as(call.x, BFLOAT16):
+        activate_vectors(kind, call[0], BFLOAT16, span)
+    else:
+        activate_vectors(kind, call[0], NATIVE, span)
+    if rest:
+        activate_vector(kind, call, end_of(span) - rest, rest)
 
 
 cdef void activation_job(const void *context, index_t job, void *scratch) noexcept nogil:

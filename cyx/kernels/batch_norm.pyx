@@ -15,6 +15,7 @@ cdef enum:
     JOB_ELEMENTS = 16_384
     LARGEST_WHOLE_JOB = 131_072
     CHAIN = 64  # vectors added in working precision, before their sum moves to float64
+    STREAMS = 8  # rows read side by side; more would evict each other from the cache
     MOST_PARTS = 256
     MOST_PARTIAL_SUMS = 131_072
 
@@ -50,13 +51,18 @@ cdef struct VectorSums:
 
 # out = (x - centre) * slope + offset + dy * gain, with an entry for each column.
 cdef struct Affine:
-    real centre[MOST_COLUMNS + LANES]
-    real slope[MOST_COLUMNS + LANES]
-    real offset[MOST_COLUMNS + LANES]
-    real gain[MOST_COLUMNS + LANES]
+    real centre[MOST_COLUMNS]
+    real slope[MOST_COLUMNS]
+    real offset[MOST_COLUMNS]
+    real gain[MOST_COLUMNS]
+
+cdef struct Coefficients:
+    vec centre, slope, offset, gain
 
 cdef struct Scratch:
     Affine affine
+    real plain[MOST_COLUMNS]
+    real weighted[MOST_COLUMNS]
     Sums sums[MOST_COLUMNS]
 
 
@@ -78,48 +84,42 @@ cdef inline index_t columns_per_channel(const Call *call) noexcept nogil:
     return call.inner if call.across else 1
 
 
+cdef inline index_t channel_of(const Call *call, index_t column) noexcept nogil:
+    return column // call.inner if call.inner > 1 else column
+
+
 cdef inline void add_vector(
-    Job job, Array x, Array dy, index_t at, int lanes, vec centre, VectorSums *sums,
-    VectorSums *other,
+    const Call *call, index_t at, int lanes, vec centre, VectorSums *sums, VectorSums *other
 ) noexcept nogil:
     """Add to one of two running sums, and swap them so that neither waits for its last addition."""
-    cdef vec deviation = read(x, at, lanes), weight
+    cdef vec deviation = read_part(call.x, at, lanes), weight
     cdef VectorSums updated = sums[0]
-    if job != SUM:
+    if call.job != SUM:
         deviation = first_lanes(deviation - centre, lanes, 0)
-    weight = read(dy, at, lanes) if job == GRADIENT else deviation
+    weight = read_part(call.dy, at, lanes) if call.job == GRADIENT else deviation
     updated.plain += weight
-    if job != SUM:
+    if call.job != SUM:
         updated.weighted += weight * deviation
     sums[0] = other[0]
     other[0] = updated
 
 
-cdef inline VectorSums sum_rows_as(
-    Job job, Array x, Array dy, index_t at, index_t rows, index_t pitch, index_t length, vec centre
+cdef inline VectorSums sum_rows(
+    const Call *call, index_t at, index_t rows, index_t length, vec centre
 ) noexcept nogil:
     cdef VectorSums sums = VectorSums(splat(0), splat(0)), other = sums
     cdef index_t vectors = length // LANES, _, v
     cdef int rest = <int>(length % LANES)
     for _ in range(rows):
         for v in range(vectors):
-            add_vector(job, x, dy, at + v * LANES, LANES, centre, &sums, &other)
+            add_vector(call, at + v * LANES, LANES, centre, &sums, &other)
         if rest:
-            add_vector(job, x, dy, at + vectors * LANES, rest, centre, &sums, &other)
-        at += pitch
+            add_vector(call, at + vectors * LANES, rest, centre, &sums, &other)
+        at += call.channels * call.inner
     return VectorSums(sums.plain + other.plain, sums.weighted + other.weighted)
 
 
-cdef inline VectorSums sum_rows(
-    Job job, const Call *call, index_t at, index_t rows, index_t length, vec centre
-) noexcept nogil:
-    cdef index_t pitch = call.channels * call.inner
-    if call.x.format != NATIVE:
-        return sum_rows_as(job, call.x, call.dy, at, rows, pitch, length, centre)
-    return sum_rows_as(job, native(call.x.data), native(call.dy.data), at, rows, pitch, length, centre)
-
-
-cdef inline void sum_along(Job job, const Call *call, const Tile *tile, Sums *sums) noexcept nogil:
+cdef inline void sum_along(const Call *call, const Tile *tile, Sums *sums) noexcept nogil:
     cdef index_t length = min(tile.inner.size, 2 * CHAIN * LANES)
     cdef index_t rows = 2 * CHAIN // ceil_div(length, LANES), channel, row, x
     cdef index_t corner = corner_of(call, tile)
@@ -130,7 +130,7 @@ cdef inline void sum_along(Job job, const Call *call, const Tile *tile, Sums *su
             x = 0
             while x < tile.inner.size:
                 chain = sum_rows(
-                    job, call, corner + (row * call.channels + channel) * call.inner + x,
+                    call, corner + (row * call.channels + channel) * call.inner + x,
                     min(rows, tile.outer.size - row), min(length, tile.inner.size - x),
                     splat(<real>sums[channel].centre),
                 )
@@ -140,41 +140,52 @@ cdef inline void sum_along(Job job, const Call *call, const Tile *tile, Sums *su
             row += rows
 
 
-cdef inline void sum_across(Job job, const Call *call, const Tile *tile, Scratch *scratch) noexcept nogil:
-    cdef index_t columns = tile.channels.size * call.inner, block, v, column, at
-    cdef double plain[MOST_COLUMNS]
-    cdef double weighted[MOST_COLUMNS]
-    cdef real lanes[2 * LANES]
+cdef inline void sum_across(const Call *call, const Tile *tile, Scratch *scratch) noexcept nogil:
+    cdef index_t columns = tile.channels.size * call.inner, block, band, column, at, v
+    cdef real *centres = scratch.affine.centre
     cdef VectorSums chain
-    cdef Span rows
-    cdef int lane
-    for column in range(round_up(columns, LANES)):
-        plain[column] = weighted[column] = 0
-        scratch.affine.centre[column] = <real>scratch.sums[min(column, columns - 1) // call.inner].centre
-    for block in range(ceil_div(tile.outer.size, CHAIN)):
-        rows = part_of(Span(0, tile.outer.size), CHAIN, block)
-        at = corner_of(call, tile) + rows.first * call.channels * call.inner
-        for v in range(ceil_div(columns, LANES)):
-            column = v * LANES
-            chain = sum_rows(
-                job, call, at + column, rows.size, lanes_within(columns - column),
-                load(scratch.affine.centre + column),
-            )
-            store(lanes, chain.plain)
-            store(lanes + LANES, chain.weighted)
-            for lane in range(LANES):
-                plain[column + lane] += lanes[lane]
-                weighted[column + lane] += lanes[LANES + lane]
+    cdef Span block_rows, rows
     for column in range(columns):
-        scratch.sums[column // call.inner].plain += plain[column]
-        scratch.sums[column // call.inner].weighted += weighted[column]
+        centres[column] = <real>scratch.sums[channel_of(call, column)].centre
+    for block in range(ceil_div(tile.outer.size, CHAIN * STREAMS)):
+        block_rows = part_of(Span(0, tile.outer.size), CHAIN * STREAMS, block)
+        fill(scratch.plain, columns, 0)
+        fill(scratch.weighted, columns, 0)
+        for band in range(ceil_div(block_rows.size, STREAMS)):
+            rows = part_of(block_rows, STREAMS, band)
+            at = corner_of(call, tile) + rows.first * call.channels * call.inner
+            for v in range(ceil_div(columns, LANES)):
+                column = v * LANES
+                if rows.size == STREAMS and column + LANES <= columns:
+                    chain = sum_rows(call, at + column, STREAMS, LANES, load(centres + column))
+                else:
+                    chain = sum_rows(
+                        call, at + column, rows.size, lanes_within(columns - column),
+                        load(centres + column),
+                    )
+                store(scratch.plain + column, load(scratch.plain + column) + chain.plain)
+                store(scratch.weighted + column, load(scratch.weighted + column) + chain.weighted)
+        for column in range(columns):
+            scratch.sums[channel_of(call, column)].plain += scratch.plain[column]
+            scratch.sums[channel_of(call, column)].weighted += scratch.weighted[column]
 
 
-cdef inline void sum_tile(Job job, const Call *call, const Tile *tile, Scratch *scratch) noexcept nogil:
+cdef inline void sum_tile_as(Call call, int format, const Tile *tile, Scratch *scratch) noexcept nogil:
+    call.x.format = call.dy.format = format
     if call.across:
-        sum_across(job, call, tile, scratch)
+        sum_across(&call, tile, scratch)
     else:
-        sum_along(job, call, tile, scratch.sums)
+        sum_along(&call, tile, scratch.sums)
+
+
+cdef inline void sum_tile(Job job, Call call, const Tile *tile, Scratch *scratch) noexcept nogil:
+    call.job = job
+    if is_stored_as(call.x, FLOAT16):
+        sum_tile_as(call, FLOAT16, tile, scratch)
+    elif is_stored_as(call.x, BFLOAT16):
+        sum_tile_as(call, BFLOAT16, tile, scratch)
+    else:
+        sum_tile_as(call, NATIVE, tile, scratch)
 
 
 cdef void summarise(const Call *call, const Tile *tile, Scratch *scratch) noexcept nogil:
@@ -184,14 +195,14 @@ cdef void summarise(const Call *call, const Tile *tile, Scratch *scratch) noexce
     for i in range(tile.channels.size):
         sums[i] = Sums(count, call.mean[tile.channels.first + i] if call.mean else 0, 0, 0)
     if call.job == GRADIENT:
-        sum_tile(GRADIENT, call, tile, scratch)
+        sum_tile(GRADIENT, call[0], tile, scratch)
         return
-    sum_tile(SUM, call, tile, scratch)
+    sum_tile(SUM, call[0], tile, scratch)
     if call.job == MOMENTS:  # squares are taken about the mean, where they do not cancel
         for i in range(tile.channels.size):
             mean = <real>(sums[i].plain / count)
             sums[i] = Sums(count, mean if isfinite(mean) else 0, 0, 0)
-        sum_tile(MOMENTS, call, tile, scratch)
+        sum_tile(MOMENTS, call[0], tile, scratch)
 
 
 cdef inline void merge(Sums *total, const Sums *part) noexcept nogil:
@@ -229,7 +240,7 @@ cdef void list_affine(const Call *call, Span channels, Affine *affine) noexcept 
         if call.batch_stats:
             slope *= -gain * share * call.second_result[channel]
             offset = -gain * share * call.first_result[channel]
-        elif call.job == GRADIENT:  # `apply` then reads dy in the place of x
+        elif call.job == GRADIENT:  # `apply_as` then reads dy in the place of x
             centre, slope, offset = 0, gain, 0
         for _ in range(repeats):
             affine.centre[column], affine.slope[column] = <real>centre, <real>slope
@@ -237,43 +248,49 @@ cdef void list_affine(const Call *call, Span channels, Affine *affine) noexcept 
             column += 1
 
 
-cdef inline vec coefficient(const real *entries, bint across, index_t column) noexcept nogil:
-    return load(entries + column) if across else splat(entries[column])
+cdef inline Coefficients coefficients_of(const Affine *affine, index_t column, bint across) noexcept nogil:
+    if across:
+        return Coefficients(
+            load(affine.centre + column), load(affine.slope + column),
+            load(affine.offset + column), load(affine.gain + column),
+        )
+    return Coefficients(
+        splat(affine.centre[column]), splat(affine.slope[column]),
+        splat(affine.offset[column]), splat(affine.gain[column]),
+    )
+
+
+cdef inline void apply_vector(const Call *call, index_t at, int lanes, Coefficients by) noexcept nogil:
+    cdef vec value = (read_part(call.x, at, lanes) - by.centre) * by.slope + by.offset
+    if call.batch_stats:
+        value += read_part(call.dy, at, lanes) * by.gain
+    write_part(call.out, at, value, lanes)
 
 
 cdef inline void apply_run(
-    Array x, Array dy, Array out, index_t at, index_t length, const Affine *affine, bint across,
-    index_t column,
+    const Call *call, index_t at, index_t length, const Affine *affine, index_t column, bint across
 ) noexcept nogil:
-    cdef index_t done = 0
-    cdef int lanes
-    cdef vec value
-    while done < length:
-        lanes = lanes_within(length - done)
-        value = read(x, at + done, lanes) - coefficient(affine.centre, across, column)
-        value *= coefficient(affine.slope, across, column)
-        value += coefficient(affine.offset, across, column)
-        if dy.data:
-            value += read(dy, at + done, lanes) * coefficient(affine.gain, across, column)
-        write(out, at + done, value, lanes)
-        done += LANES
-        column += LANES if across else 0
+    cdef Coefficients by = coefficients_of(affine, column, across)
+    cdef index_t whole = length // LANES, v
+    for v in range(whole):
+        by = coefficients_of(affine, v * LANES, True) if across else by
+        apply_vector(call, at + v * LANES, LANES, by)
+    if length % LANES:
+        by = coefficients_of(affine, whole * LANES, True) if across else by
+        apply_vector(call, at + whole * LANES, <int>(length % LANES), by)
 
 
-cdef inline void apply_as(
-    int format, const Call *call, const Tile *tile, const Affine *affine
-) noexcept nogil:
-    cdef bint scales_dy = call.job == GRADIENT and not call.batch_stats
-    cdef Array x = stored_as(call.dy if scales_dy else call.x, format)
-    cdef Array dy = stored_as(call.dy if call.batch_stats else native(NULL), format)
-    cdef Array out = stored_as(call.out, format)
-    cdef index_t at = corner_of(call, tile), channel, _
+cdef inline void apply_as(Call call, int format, Tile tile, const Affine *affine) noexcept nogil:
+    cdef index_t at = corner_of(&call, &tile), channel, _
+    if call.job == GRADIENT and not call.batch_stats:
+        call.x = call.dy
+    call.x.format = call.dy.format = call.out.format = format
     for _ in range(tile.outer.size):
         if call.across:
-            apply_run(x, dy, out, at, tile.channels.size * call.inner, affine, True, 0)
+            apply_run(&call, at, tile.channels.size * call.inner, affine, 0, True)
         else:
             for channel in range(tile.channels.size):
-                apply_run(x, dy, out, at + channel * call.inner, tile.inner.size, affine, False, channel)
+                apply_run(&call, at + channel * call.inner, tile.inner.size, affine, channel, False)
         at += call.channels * call.inner
 
 
@@ -282,10 +299,12 @@ cdef void apply_tile(const void *context, index_t job, void *scratch) noexcept n
     cdef Tile tile = tile_of(call, job)
     cdef Affine *affine = &(<Scratch *>scratch).affine
     list_affine(call, tile.channels, affine)
-    if call.x.format == NATIVE:
-        apply_as(NATIVE, call, &tile, affine)
+    if is_stored_as(call.x, FLOAT16):
+        apply_as(call[0], FLOAT16, tile, affine)
+    elif is_stored_as(call.x, BFLOAT16):
+        apply_as(call[0], BFLOAT16, tile, affine)
     else:
-        apply_as(call.x.format, call, &tile, affine)
+        apply_as(call[0], NATIVE, tile, affine)
 
 
 cdef void reduce_tile(const void *context, index_t job, void *scratch) noexcept nogil:

@@ -73,10 +73,31 @@ cdef Meeting meeting_of(const Columns *plan, int axis, Span pixels, index_t tap)
     return meeting
 
 
+cdef inline void stage_square(
+    bint inward, Array row, index_t width, index_t stride, int phases, real *staged,
+    index_t phase_pitch,
+) noexcept nogil:
+    """Move a vector of each of some phases, by transposing the start of LANES strides."""
+    cdef vec square[LANES]
+    cdef int i
+    for i in range(LANES):
+        square[i] = splat(0)
+        if inward and i * stride < width:
+            square[i] = read_part(row, i * stride, <int>min(width - i * stride, phases))
+        elif not inward and i < phases:
+            square[i] = load(staged + i * phase_pitch)
+    transpose(square)
+    for i in range(LANES):
+        if inward and i < phases:
+            store(staged + i * phase_pitch, square[i])
+        elif not inward and i * stride < width:
+            write_part(row, i * stride, square[i], <int>min(width - i * stride, phases))
+
+
 cdef inline void stage_row(
     bint inward, Array row, index_t width, index_t stride, real *staged, index_t phase_pitch
 ) noexcept nogil:
-    cdef index_t v, phase, x, at
+    cdef index_t v, phase, at
     cdef int low_lanes, high_lanes
     cdef vec low, high
     if stride == 1:
@@ -100,14 +121,16 @@ cdef inline void stage_row(
                 write(row, 2 * at, zip_low(low, high), low_lanes)
                 write(row, 2 * at + low_lanes, zip_high(low, high), high_lanes)
     else:
-        for phase in range(min(stride, width)):
-            at, x = phase * phase_pitch, phase
-            while x < width:
-                if inward:
-                    staged[at] = <real>read_one(row, x)
-                else:
-                    write_one(row, x, staged[at])
-                at, x = at + 1, x + stride
+        for v in range(ceil_div(width, stride * LANES)):
+            for phase in range(ceil_div(min(stride, width), LANES)):
+                at = (v * stride + phase) * LANES
+                if at >= width:
+                    break
+                stage_square(
+                    inward, shifted(row, at), width - at, stride,
+                    lanes_within(min(stride, width) - phase * LANES),
+                    staged + (phase * phase_pitch + v) * LANES, phase_pitch,
+                )
 
 
 cdef inline void stage(bint inward, const Call *call, const Box *tile, real *staged) noexcept nogil:

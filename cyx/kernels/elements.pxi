@@ -46,9 +46,9 @@ cdef inline Array native(const void *data) noexcept nogil:
     return Array(<char *>data, NATIVE)
 
 
-cdef inline Array stored_as(Array array, int format) noexcept nogil:
-    """Restate an array's format as a constant, which takes the tests of it out of a loop."""
-    return Array(array.data, format)
+cdef inline bint is_stored_as(Array array, int format) noexcept nogil:
+    """Test for a 16-bit format, in a way that drops its code from float64 builds."""
+    return sizeof(real) == 4 and array.format == format
 
 
 cdef inline index_t item_bytes(Array array) noexcept nogil:

@@ -24,28 +24,34 @@ cdef inline vec absolute(vec x) noexcept nogil:
     return from_bits(magnitude(x))
 
 
+cdef inline vec taylor_pair(int n, vec x) noexcept nogil:
+    """Give 1 / n! + x / (n + 1)!, for a constant n."""
+    cdef double factorial = 1
+    cdef int factor
+    for factor in range(2, n + 1):
+        factorial *= factor
+    return splat(<real>(1 / factorial)) + x * splat(<real>(1 / (factorial * (n + 1))))
+
+
 cdef inline vec split_exp(vec x, vec *power) noexcept nogil:
     """Give f and a power of two such that exp(x) = power * (1 + f), for x <= 0.
 
     The power is zero where exp(x) would be subnormal.
     """
     cdef double ln2_high = 0.693145751953125  # short, so that its multiples are exact
-    cdef double ln2_low = 1.42860682030941723212e-6, coefficient = 1
-    cdef int degree = 7 if is_single() else 13, term
+    cdef double ln2_low = 1.42860682030941723212e-6
+    cdef vec biased_rounder = rounder() + splat(<real>exponent_bias())
     x = larger(splat(<real>(-exponent_bias() * M_LN2)), x)
-    cdef vec rounded = x * splat(<real>M_LOG2E) + rounder()
-    cdef vec whole = rounded - rounder()
+    cdef vec rounded = x * splat(<real>M_LOG2E) + biased_rounder
+    cdef vec whole = rounded - biased_rounder
     cdef vec rest = x - whole * splat(<real>ln2_high) - whole * splat(<real>ln2_low)
-    cdef ivec exponent = to_bits(rounded) & isplat(2 * exponent_bias() + 1)
-    exponent = (exponent + isplat(exponent_bias())) & isplat(2 * exponent_bias() + 1)
-    power[0] = from_bits(exponent << fraction_bits())
-    for term in range(2, degree + 1):
-        coefficient /= term
-    cdef vec series = splat(<real>coefficient)
-    for term in range(degree, 2, -1):
-        coefficient *= term
-        series = series * rest + splat(<real>coefficient)
-    return rest * rest * series + rest
+    power[0] = from_bits(to_bits(rounded) << fraction_bits())
+    # Taylor's series, two terms at a time, which halves the chain of dependent operations.
+    cdef int degree = 7 if is_single() else 13, pair
+    cdef vec square = rest * rest, series = taylor_pair(degree - 1, rest)
+    for pair in range(degree // 2 - 1, 0, -1):
+        series = series * square + taylor_pair(2 * pair, rest)
+    return series * square + rest
 
 
 cdef inline vec exp_nonpositive(vec x) noexcept nogil:

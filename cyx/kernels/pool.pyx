@@ -2,15 +2,18 @@
 
 include "elements.pxi"
 include "boxes.pxi"
-include "pool_windows.pxi"
-include "pool_plan.pxi"
-include "pool_fold.pxi"
-include "pool_nest.pxi"
-include "pool_sweep.pxi"
-include "pool_lanes.pxi"
-include "pool_strips.pxi"
-include "pool_runs.pxi"
-include "pool_scalar.pxi"
+include "pool/windows.pxi"
+include "pool/plan.pxi"
+include "pool/fold.pxi"
+include "pool/nest.pxi"
+include "pool/sweep.pxi"
+include "pool/lanes.pxi"
+include "pool/lanes_grad.pxi"
+include "pool/strips.pxi"
+include "pool/strips_walk.pxi"
+include "pool/strips_grad.pxi"
+include "pool/runs.pxi"
+include "pool/scalar.pxi"
 
 VECTOR_LANES = LANES
 
@@ -24,20 +27,23 @@ def pick_cycles(vectors):
 
 cdef class LanesPlan(Plan):
     def pool(self, x, out):
-        self.run(pool_tile_by_lanes, &self.pooling.grid, FORWARD_BUFFERS, x, None, out)
+        self.run(pool_tile_by_lanes, &self.pooling.grid, LANES_BUFFERS, x, None, out)
 
     def grad(self, x, dy, out):
-        self.run(pool_grad_tile, &self.pooling.image, GRADIENT_BUFFERS, x, dy, out)
+        self.run(pool_grad_tile_by_lanes, &self.pooling.image, LANES_GRADIENT_BUFFERS, x, dy, out)
 
 
 cdef class StripsPlan(Plan):
-    def __init__(self, *plan, strip, pixels_ahead, windows_ahead):
-        Plan.__init__(self, *plan)
-        self.pooling.strip = strip
-        self.pooling.pixels_ahead, self.pooling.windows_ahead = pixels_ahead, windows_ahead
+    def __init__(self, problem, tile, buffer, work, ahead, strip, gradient_strip=0):
+        Plan.__init__(self, problem, tile, buffer, work)
+        self.pooling.pixels_ahead, self.pooling.windows_ahead = ahead
+        self.pooling.strip, self.pooling.gradient_strip = strip, gradient_strip
 
     def pool(self, x, out):
         self.run(pool_tile_by_strips, &self.pooling.grid, 1, x, None, out)
+
+    def grad(self, x, dy, out):
+        self.run(pool_grad_tile_by_strips, &self.pooling.image, 1, x, dy, out)
 
 
 cdef class RunsPlan(Plan):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mxops._backend.cpu import runtime
-from mxops._backend.cpu.tiles import SPATIAL, WIDTH, ceil_div, cut
+from mxops._backend.cpu.tiles import HEIGHT, SPATIAL, WIDTH, ceil_div, cut
 from mxops._backend.interface import Buffer
 from mxops._base.geometry import ColumnGeometry, Shape
 
@@ -36,7 +36,8 @@ def _plan(geom: ColumnGeometry, dtype: np.dtype[Any]) -> Any:
         return [*tile[:WIDTH], phases, (vectors + 1) * lanes]
 
     budget = min(_STAGED_BYTES // max(dtype.itemsize, 4), _JOB_ENTRIES * prod(image) // entries)
-    least = [1, 1, 1, lanes * min(stride[WIDTH], lanes), 1]
+    # Each tap should find several rows of several vectors in a tile.
+    least = [1, 1, min(16 * stride[HEIGHT], 128), 4 * lanes * min(stride[WIDTH], lanes), 1]
     tile = cut(image, least, lambda tile: prod(staged(tile)), budget)
     work = (entries + prod(image)) * 4 / min(grid[WIDTH], lanes)
     pad = _five_axes(0, geom.pad, missing=0)

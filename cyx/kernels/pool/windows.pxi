@@ -70,3 +70,20 @@ cdef inline Stretch stretch_at(
     return Stretch(
         min(windows, last_window - window), held.first if held.size else pixels.first, held.size
     )
+
+
+cdef inline index_t tap_of(const Axis *axis, index_t window, index_t pixel) noexcept nogil:
+    """Count the pixels of a window that come before this one."""
+    return pixel - max(start_of(axis, window), 0)
+
+
+cdef void list_readers(const Axis *axis, Span pixels, index_t origin, Span *readers) noexcept nogil:
+    """List the windows that hold each pixel, counted from the window `origin`."""
+    cdef Axis along = axis[0]
+    cdef index_t first = origin, last = origin, pixel
+    for pixel in range(pixels.first, end_of(pixels)):
+        while last < along.count and start_of(&along, last) <= pixel:
+            last += 1
+        while first < last and start_of(&along, first) + along.kernel <= pixel:
+            first += 1
+        readers[pixel - pixels.first] = Span(first - origin, last - first if pixel < along.end else 0)

@@ -2,8 +2,7 @@
 # or a stride. Channels that come first are transposed on the way in and out.
 
 cdef enum:
-    FORWARD_BUFFERS = 2
-    GRADIENT_BUFFERS = 5
+    LANES_BUFFERS = 2  # which take turns as source and target
 
 
 cdef Block block_in(
@@ -56,35 +55,12 @@ cdef inline void transpose_run(
                 transpose_square(inward, native(corner.data), plane_pitch, LANES, target, pitch, count)
 
 
-cdef inline void copy_run(
-    bint inward, Array array, index_t array_pitch, index_t channels, real *packed, index_t pitch,
-    index_t pixels,
-) noexcept nogil:
-    cdef index_t x, v, at
-    cdef int lanes
-    for x in range(pixels):
-        for v in range(ceil_div(channels, LANES)):
-            at, lanes = v * LANES, lanes_within(channels - v * LANES)
-            if inward:
-                store(packed + x * pitch + at, read(array, x * array_pitch + at, lanes))
-            else:
-                write(array, x * array_pitch + at, load(packed + x * pitch + at), lanes)
-
-
-cdef inline void transfer(
-    bint inward, const Pooling *plan, const Block *outer, const Block *packed
-) noexcept nogil:
-    """Copy all of `outer`, part of an array, to or from its place in `packed`."""
+cdef inline void transpose_block(bint inward, const Block *outer, const Block *packed) noexcept nogil:
+    """Move a block between an array and its packed form."""
     cdef index_t depth = outer.box.along[DEPTH].size, height = outer.box.along[HEIGHT].size
     cdef index_t run = outer.box.along[WIDTH].size, pitch = packed.pitches.along[WIDTH], z, y
-    cdef real *corner = <real *>packed.array.data
     cdef real *row
     cdef Array array
-    cdef int axis
-    for axis in range(DEPTH, TRAIL):
-        corner += (
-            outer.box.along[axis].first - packed.box.along[axis].first
-        ) * packed.pitches.along[axis]
     if continues(outer, packed, HEIGHT, run):
         run, height = run * height, 1
         if continues(outer, packed, DEPTH, run):
@@ -92,13 +68,8 @@ cdef inline void transfer(
     for z in range(depth):
         for y in range(height):
             array = shifted(outer.array, row_offset(&outer.pitches, z, y))
-            row = corner + row_offset(&packed.pitches, z, y)
-            if plan.transposed:
-                transpose_run(
-                    inward, array, outer.pitches.along[LEAD], outer.channels, row, pitch, run
-                )
-            else:
-                copy_run(inward, array, outer.pitches.along[WIDTH], outer.channels, row, pitch, run)
+            row = <real *>packed.array.data + row_offset(&packed.pitches, z, y)
+            transpose_run(inward, array, outer.pitches.along[LEAD], outer.channels, row, pitch, run)
 
 
 cdef inline bint continues(const Block *a, const Block *b, int axis, index_t run) noexcept nogil:
@@ -109,15 +80,16 @@ cdef inline bint continues(const Block *a, const Block *b, int axis, index_t run
     )
 
 
-cdef Block pack(const Pooling *plan, Block source, real *buffer) noexcept nogil:
-    cdef Block packed = packed_block(buffer, &source.box, source.channels)
-    transfer(True, plan, &source, &packed)
-    packed.channels = packed.pitches.along[WIDTH]
+cdef Block in_lanes(const Pooling *plan, Block source, real *buffer) noexcept nogil:
+    if not plan.transposed:
+        return source
+    cdef Block packed = packed_block(buffer, &source.box, round_up(source.channels, LANES))
+    transpose_block(True, &source, &packed)
     return packed
 
 
-cdef void unpack(const Pooling *plan, const Block *packed, Block target) noexcept nogil:
-    transfer(False, plan, &target, packed)
+cdef void unpack(const Block *packed, Block target) noexcept nogil:
+    transpose_block(False, &target, packed)
 
 
 cdef inline index_t channels_of(const Pooling *plan, const Box *box) noexcept nogil:
@@ -139,8 +111,7 @@ cdef void pool_tile_by_lanes(const void *context, index_t job, void *scratch) no
     cdef real *used = <real *>scratch
     cdef real *free = used + plan.buffer
     cdef int axis
-    if plan.transposed:
-        source = pack(plan, source, used)
+    source = in_lanes(plan, source, used)
     for axis in range(DEPTH, TRAIL):
         if is_swept(plan, axis):
             target = pooled_block(free, &source, axis, windows.along[axis])
@@ -149,58 +120,4 @@ cdef void pool_tile_by_lanes(const void *context, index_t job, void *scratch) no
             fold_axis(plan, axis, &source, &target)
             source, used, free = target, free, used
     if plan.transposed:
-        unpack(plan, &source, result)
-
-
-cdef Box with_halo(const Pooling *plan, const Box *owned, const Box *windows) noexcept nogil:
-    """Widen a box to hold the whole of each window."""
-    cdef Box pixels = box_read(plan.axes, windows)
-    cdef Span a, b
-    cdef int axis
-    for axis in range(AXES):
-        a, b = owned.along[axis], pixels.along[axis]
-        if windows.along[axis].size:
-            a = between(min(a.first, b.first), max(end_of(a), end_of(b)))
-        pixels.along[axis] = a
-    return pixels
-
-
-cdef void pool_grad_tile(const void *context, index_t job, void *scratch) noexcept nogil:
-    """Write one tile of the gradient, from every window that touches it.
-
-    Max is folded along WIDTH first: the first maximum of the first row that has it is then the
-    first in row-major order, and the chain rule through the three axes finds it without indices.
-    """
-    cdef const Call *call = <const Call *>context
-    cdef const Pooling *plan = call.plan
-    cdef Box owned = tile_of(&plan.image.whole, &plan.tile, job)
-    cdef Box windows = box_reading(plan.axes, &owned)
-    cdef Box pixels = with_halo(plan, &owned, &windows) if plan.is_max else owned
-    cdef index_t channels = channels_of(plan, &owned)
-    cdef real *used = <real *>scratch
-    cdef real *free = used + plan.buffer
-    cdef Block inputs[AXES]  # of each axis's fold
-    cdef Block head, target
-    cdef int axis, previous = WIDTH
-    if plan.is_max:
-        inputs[WIDTH] = pack(
-            plan, block_in(call.x, &plan.image, &pixels, channels), used + 2 * plan.buffer
-        )
-        for axis in range(HEIGHT, LEAD, -1):
-            if is_swept(plan, axis):
-                inputs[axis] = pooled_block(
-                    used + (2 + axis) * plan.buffer, &inputs[previous], previous,
-                    windows.along[previous],
-                )
-                fold_axis(plan, previous, &inputs[previous], &inputs[axis])
-                previous = axis
-    head = pack(plan, block_in(call.other, &plan.grid, &windows, channels), used)
-    for axis in range(DEPTH, TRAIL):
-        if is_swept(plan, axis):
-            target = pooled_block(free, &head, axis, pixels.along[axis])
-            spread_axis(
-                plan, axis, &target, &head,
-                <real *>inputs[axis].array.data if plan.is_max else NULL,
-            )
-            head, used, free = target, free, used
-    unpack(plan, &head, block_in(call.out, &plan.image, &owned, channels))
+        unpack(&source, result)

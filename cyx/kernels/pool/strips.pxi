@@ -9,6 +9,7 @@ cdef enum:
 # A maximum that may lose NaN costs half as much. It is tried first, and redone if NaN was read.
 cdef enum Fold:
     SUM, QUICK_MAX, MAX
+    WINNER  # writes where the first maximum is: `row_place`, plus `tap_of` its column
 
 # Strips that differ only in their place.
 cdef struct Strips:
@@ -16,7 +17,7 @@ cdef struct Strips:
     Array windows
     const Nest *nest
     Extents taps
-    Extents pitches
+    Extents pitches, window_pitches
     index_t pixels_ahead, windows_ahead
     int low_lanes, high_lanes  # of pixels
     int window_lanes
@@ -148,10 +149,10 @@ cdef inline vec fold_in_general(Strips strips) noexcept nogil:
 
 cdef inline vec fold_by_storage(Strips strips, Fold fold, bint is_pair) noexcept nogil:
     strips.fold, strips.is_pair = fold, is_pair
-    if strips.pixels.format == FLOAT16 and sizeof(real) == 4:
+    if is_stored_as(strips.pixels, FLOAT16):
         strips.pixels.format = strips.windows.format = FLOAT16
         return fold_in_general(strips)
-    if strips.pixels.format == BFLOAT16 and sizeof(real) == 4:
+    if is_stored_as(strips.pixels, BFLOAT16):
         strips.pixels.format = strips.windows.format = BFLOAT16
         return fold_in_general(strips)
     strips.pixels.format = strips.windows.format = NATIVE
@@ -167,105 +168,63 @@ cdef inline vec fold_by_width(Strips strips, Fold fold) noexcept nogil:
     return fold_by_storage(strips, fold, False)
 
 
+cdef inline lane_int row_place(index_t z, index_t y) noexcept nogil:
+    return <lane_int>((z << 16) + (y << 8))
+
+
+cdef inline Leader lead_row(Strips *strips, index_t at, index_t columns) noexcept nogil:
+    cdef Row row = read_row(strips, at)
+    cdef Leader leader = leader_of(pick(strips, row, 0), strips.picks[0])
+    cdef index_t tap
+    for tap in range(1, columns):
+        leader = challenge(leader, pick(strips, row, tap), strips.picks[tap])
+    return leader
+
+
+cdef inline void find_strip_winners(Strips strips, index_t rows, index_t columns) noexcept nogil:
+    cdef Loop loop = strips.nest.loops[INNERMOST]
+    cdef Cursor cursor = first_place()
+    cdef index_t i, z, y, at
+    cdef Leader leader, row
+    while True:
+        for i in range(loop.count):
+            at = cursor.pixel + i * loop.pixel_step
+            leader = lead_row(&strips, at, columns)
+            for z in range(strips.taps.along[DEPTH]):
+                for y in range(0 if z else 1, rows):
+                    row = lead_row(&strips, at + row_offset(&strips.pitches, z, y), columns)
+                    leader = challenge(leader, row.value, row.place + isplat(row_place(z, y)))
+            write_part(
+                native(strips.windows.data), cursor.window + i * loop.window_step,
+                from_bits(leader.place - strips.picks[0]), strips.window_lanes,
+            )
+        if not advance(&cursor, strips.nest):
+            return
+
+
+cdef inline void find_winners_by_size(Strips strips, bint is_pair) noexcept nogil:
+    cdef index_t rows = strips.taps.along[HEIGHT], columns = strips.taps.along[WIDTH]
+    strips.fold, strips.is_pair = WINNER, is_pair
+    if strips.pixels.format != NATIVE:
+        find_strip_winners(strips, rows, columns)
+        return
+    strips.pixels.format = NATIVE
+    if rows == columns == 2 and strips.taps.along[DEPTH] == 1:
+        strips.taps.along[DEPTH] = 1
+        find_strip_winners(strips, 2, 2)
+    elif rows == columns == 3 and strips.taps.along[DEPTH] == 1:
+        strips.taps.along[DEPTH] = 1
+        find_strip_winners(strips, 3, 3)
+    else:
+        find_strip_winners(strips, rows, columns)
+
+
 cdef void fold_strips(const Strips *strips) noexcept nogil:
     if strips.fold == SUM:
         fold_by_width(strips[0], SUM)
+    elif strips.fold == WINNER and strips.is_pair:
+        find_winners_by_size(strips[0], True)
+    elif strips.fold == WINNER:
+        find_winners_by_size(strips[0], False)
     elif isnan(sum_lanes(fold_by_width(strips[0], QUICK_MAX))):
         fold_in_general(strips[0])
-
-
-cdef inline Loop loop_along(
-    const Pooling *plan, int axis, index_t count, index_t windows
-) noexcept nogil:
-    return Loop(
-        count,
-        windows * plan.axes[axis].stride * plan.image.pitches.along[axis],
-        windows * plan.grid.pitches.along[axis],
-    )
-
-
-cdef void fold_stretches(
-    const Pooling *plan, const Box *tile, int axis, Strips *strips, Nest *nest
-) noexcept nogil:
-    """Complete `strips` and `nest` for each stretch of the tile on `axis` and those before it."""
-    cdef const Axis *along = &plan.axes[axis]
-    cdef index_t window = tile.along[axis].first, last = end_of(tile.along[axis])
-    cdef Array pixels = strips.pixels, windows = strips.windows
-    cdef vec divisors = strips.divisors
-    cdef Stretch stretch
-    cdef Nest ordered
-    cdef bint slides
-    if axis == LEAD:
-        nest.loops[LEAD] = loop_along(plan, LEAD, last - window, 1)
-        slides = nest.loops[HEIGHT].count > 2 and plan.axes[HEIGHT].kernel > plan.axes[HEIGHT].stride
-        ordered = with_innermost(nest, HEIGHT if slides else longest_loop(nest))
-        strips.nest = &ordered
-        fold_strips(strips)
-        return
-    while window < last:
-        stretch = stretch_at(along, window, last, Span(0, along.size))
-        strips.pixels = shifted(pixels, stretch.first_pixel * plan.image.pitches.along[axis])
-        strips.windows = shifted(windows, window * plan.grid.pitches.along[axis])
-        strips.taps.along[axis] = stretch.taps
-        strips.divisors = divisors * splat(<real>divisor_of(along, window))
-        nest.loops[axis] = loop_along(plan, axis, stretch.windows, 1)
-        fold_stretches(plan, tile, axis - 1, strips, nest)
-        window += stretch.windows
-
-
-cdef void list_picks(const Pooling *plan, Span reach, Span held, ivec *picks) noexcept nogil:
-    """Say where each tap finds its pixel, when the image holds only part of a strip's reach.
-
-    For padding, max repeats a pixel of the window, and a sum takes the last lane, which is zero.
-    """
-    cdef const Axis *axis = &plan.axes[WIDTH]
-    cdef ivec first = isplat(0), last = isplat(<lane_int>held.size - 1), lanes
-    cdef ivec zero_lane = isplat(2 * LANES - 1)
-    cdef ivec starts = iota() * isplat(<lane_int>min(axis.stride, 2 * LANES))
-    cdef index_t tap
-    for tap in range(axis.kernel):
-        lanes = starts + isplat(<lane_int>(reach.first - held.first + tap))
-        lanes = iselect(igreater(lanes, last), last if plan.is_max else zero_lane, lanes)
-        picks[tap] = iselect(igreater(first, lanes), first if plan.is_max else zero_lane, lanes)
-
-
-cdef vec strip_divisors(const Axis *axis, Span windows) noexcept nogil:
-    cdef real divisors[LANES]
-    cdef int lane
-    for lane in range(LANES):
-        divisors[lane] = <real>divisor_of(axis, windows.first + min(lane, windows.size - 1))
-    return load(divisors)
-
-
-cdef void pool_tile_by_strips(const void *context, index_t job, void *scratch) noexcept nogil:
-    cdef const Call *call = <const Call *>context
-    cdef const Pooling *plan = call.plan
-    cdef const Axis *axis = &plan.axes[WIDTH]
-    cdef Box tile = tile_of(&plan.grid.whole, &plan.tile, job)
-    cdef index_t window = tile.along[WIDTH].first, last = end_of(tile.along[WIDTH]), count, repeats
-    cdef Array x = shifted(call.x, tile.along[LEAD].first * plan.image.pitches.along[LEAD])
-    cdef Array out = shifted(call.out, tile.along[LEAD].first * plan.grid.pitches.along[LEAD])
-    cdef Span reach, held
-    cdef Strips strips
-    cdef Nest nest
-    strips.fold, strips.is_average = MAX if plan.is_max else SUM, plan.is_average
-    strips.pitches, strips.taps.along[WIDTH] = plan.image.pitches, axis.kernel
-    strips.pixels_ahead, strips.windows_ahead = plan.pixels_ahead, plan.windows_ahead
-    strips.picks, strips.witness = <ivec *>scratch, splat(0)
-    while window < last:
-        count, repeats = min(plan.strip, last - window), 1
-        reach = Span(start_of(axis, window), (count - 1) * axis.stride + axis.kernel)
-        held = overlap(reach, Span(0, axis.end))
-        strips.divisors = splat(<real>axis.kernel)
-        if held.size == reach.size:
-            repeats = stretch_at(axis, window, last, Span(0, axis.size)).windows // count
-        elif plan.is_average:
-            strips.divisors = strip_divisors(axis, Span(window, count))
-        strips.pixels, strips.windows = shifted(x, held.first), shifted(out, window)
-        strips.is_pair, strips.window_lanes = reach.size > LANES, <int>count
-        strips.low_lanes = lanes_within(held.size)
-        strips.high_lanes = <int>held.size - strips.low_lanes
-        list_picks(plan, reach, held, <ivec *>scratch)
-        nest.loops[WIDTH] = loop_along(plan, WIDTH, repeats, count)
-        fold_stretches(plan, &tile, HEIGHT, &strips, &nest)
-        window += repeats * count

@@ -13,6 +13,7 @@ cdef struct Pooling:
     index_t buffer  # elements in each scratch buffer
     index_t pixels_ahead, windows_ahead  # how far on to prefetch
     index_t strip  # windows
+    index_t gradient_strip  # pixels
 
 cdef struct Call:
     const Pooling *plan
@@ -27,19 +28,16 @@ cdef class Plan:
     cdef Pooling pooling
     cdef readonly double work
 
-    def __init__(self, axes, pool_type, power, double empty, tile, buffer, work):
+    def __init__(self, problem, tile, buffer, work):
         cdef Pooling *plan = &self.pooling
-        cdef Axis *axis
         cdef int i
         for i in range(AXES):
-            axis = &plan.axes[i]
-            (
-                axis.size, axis.end, axis.count, axis.kernel, axis.stride, axis.pad, axis.margin
-            ) = axes[i]
-        plan.image = layout_of([fields.size for fields in axes])
-        plan.grid = layout_of([fields.windows for fields in axes])
-        plan.is_max, plan.is_average = pool_type == "max", pool_type == "avg"
-        plan.power, plan.empty, plan.transposed = power, <real>empty, plan.axes[TRAIL].size == 1
+            size, end, count, kernel, stride, pad, margin = problem.axes[i]
+            plan.axes[i] = Axis(size, end, count, kernel, stride, pad, margin)
+        plan.image, plan.grid = layout_of(problem.image), layout_of(problem.grid)
+        plan.is_max, plan.is_average = problem.is_max, problem.pool_type == "avg"
+        plan.power, plan.transposed = problem.power, problem.channels_first
+        plan.empty = <real><double>problem.empty  # Cython would take `real` for a float
         plan.tile, plan.buffer, self.work = extents_of(tile), buffer, work
 
     cdef Call call(self, x, other, out) except *:
@@ -63,3 +61,14 @@ cdef inline double window_divisor(const Pooling *plan, const Box *window) noexce
         for axis in range(DEPTH, TRAIL):
             divisor *= <double>divisor_of(&plan.axes[axis], window.along[axis].first)
     return divisor
+
+
+cdef inline real weight_of(const Pooling *plan, int axis, index_t window) noexcept nogil:
+    """Give one axis's factor of the share that each pixel has in a window."""
+    return <real>1 / <real>divisor_of(&plan.axes[axis], window) if plan.is_average else 1
+
+
+cdef void list_weights(const Pooling *plan, int axis, Span windows, real *weights) noexcept nogil:
+    cdef index_t i
+    for i in range(windows.size):
+        weights[i] = weight_of(plan, axis, windows.first + i)

@@ -1,4 +1,4 @@
-# Pooling one axis of a block whose lanes are channels, and the adjoint of that.
+# Pooling one axis of a block whose lanes are channels.
 
 cdef enum:
     GROUP = 4  # windows folded side by side, which hides the latency of each fold
@@ -190,69 +190,4 @@ cdef void fold_axis(
             sweep.pixels, sweep.windows = shifted(sweep.pixels, whole), shifted(sweep.windows, whole)
             sweep.nest.loops[INNERMOST].count = 1
             fold_sweep(sweep, plan.is_max, <int>(windows.channels - whole))
-        window += stretch.windows
-
-
-cdef inline void route_to_maximum(
-    real *gradient, const real *values, vec head, index_t taps, index_t pitch
-) noexcept nogil:
-    """Add `head` at the first tap that holds the maximum, or NaN."""
-    cdef vec top = fold_chain(True, native(values), 0, taps, pitch, LANES), value, taken
-    cdef ivec wins
-    cdef index_t tap
-    for tap in range(taps):
-        value = load(values + tap * pitch)
-        wins = equal(value, top) | ~equal(value, value)
-        taken = vselect(wins, head, splat(0))
-        head = vselect(wins, splat(0), head)
-        store(gradient + tap * pitch, load(gradient + tap * pitch) + taken)
-
-
-cdef inline void spread_windows(Sweep sweep, const real *values, index_t taps) noexcept nogil:
-    cdef real *gradient = <real *>sweep.pixels.data
-    cdef Loop loop = sweep.nest.loops[INNERMOST]
-    cdef Cursor cursor = first_place()
-    cdef bint divides = is_divided(&sweep)
-    cdef index_t i, tap, at
-    cdef vec head
-    while True:
-        for i in range(loop.count):
-            head = load(<real *>sweep.windows.data + cursor.window + i * loop.window_step)
-            at = cursor.pixel + i * loop.pixel_step
-            if values:
-                route_to_maximum(gradient + at, values + at, head, taps, sweep.pitch)
-                continue
-            head = averaged(&sweep, divides, head)
-            for tap in range(taps):
-                store(gradient + at, load(gradient + at) + head)
-                at += sweep.pitch
-        if not advance(&cursor, sweep.nest):
-            return
-
-
-cdef void spread_axis(
-    const Pooling *plan, int axis, const Block *pixels, const Block *windows, const real *values
-) noexcept nogil:
-    """Apply the adjoint of `fold_axis` to packed blocks. Max needs the `values` that it folded."""
-    cdef index_t window = windows.box.along[axis].first, last = end_of(windows.box.along[axis])
-    cdef real *gradient = <real *>pixels.array.data
-    cdef const real *sweep_values = NULL
-    cdef Stretch stretch
-    cdef Nest nest
-    cdef Sweep sweep
-    fill(gradient, pixels.pitches.along[LEAD], 0)
-    if not volume_of(&windows.box):
-        return
-    while window < last:
-        stretch = stretch_at(&plan.axes[axis], window, last, pixels.box.along[axis])
-        sweep = sweep_of(plan, axis, pixels, windows, window, stretch, &nest)
-        choose_innermost(sweep.nest)
-        if values:
-            sweep_values = values + (<real *>sweep.pixels.data - gradient)
-        if sweep.taps == 2:
-            spread_windows(sweep, sweep_values, 2)
-        elif sweep.taps == 3:
-            spread_windows(sweep, sweep_values, 3)
-        elif sweep.taps:
-            spread_windows(sweep, sweep_values, sweep.taps)
         window += stretch.windows
