@@ -58,7 +58,7 @@ PRIMITIVE condition beats(vec a, vec b) {
     return COMPARE_WHERE(COMPARE_WHERE((condition)-1, b, b, _CMP_ORD_Q), a, b, _CMP_NLE_UQ);
 }
 PRIMITIVE vec blend(condition c, vec yes, vec no) { return WIDEST(mask_blend)(c, no, yes); }
-PRIMITIVE vec add_where(condition c, vec total, vec v) {
+PRIMITIVE vec add_if(condition c, vec total, vec v) {
     return WIDEST(mask_add)(total, c, total, v);
 }
 #else
@@ -70,7 +70,7 @@ PRIMITIVE vec blend(condition c, vec yes, vec no) { return WIDEST(blendv)(no, ye
 #else
 PRIMITIVE vec blend(condition c, vec yes, vec no) { return vselect(c, yes, no); }
 #endif
-PRIMITIVE vec add_where(condition c, vec total, vec v) { return total + (vec)(c & (ivec)v); }
+PRIMITIVE vec add_if(condition c, vec total, vec v) { return total + (vec)(c & (ivec)v); }
 #endif
 
 /* Lane i of the result is lane `from[i] % LANES` of v. */

@@ -11,7 +11,7 @@ cdef extern from "lanewise.h" nogil:
     condition same(ivec a, ivec b)
     condition beats(vec a, vec b)
     vec blend(condition where, vec yes, vec no)
-    vec add_where(condition where, vec total, vec v)
+    vec add_if(condition where, vec total, vec v)
 
     vec permute(vec v, ivec lanes)
     vec permute_pair(vec low, vec high, ivec lanes)

@@ -99,7 +99,7 @@ cdef inline void gather_vector(
         value = read_part(gather.head, head + window * gather.head_pitch, lanes)
         if gather.winners:
             place = to_bits(load(gather.winners + winner + window * gather.winner_pitch))
-            total = add_where(same(place, isplat(<lane_int>pixel)), total, value)
+            total = add_if(same(place, isplat(<lane_int>pixel)), total, value)
         else:
             total += value * splat(gather.weights[window])
     write_part(gather.out, to, total, lanes)

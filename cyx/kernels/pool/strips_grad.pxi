@@ -45,7 +45,7 @@ cdef inline vec routed(const Gathering *strip, index_t routes, vec total, vec he
     cdef index_t i
     for i in range(routes):
         route = strip.routes + i
-        total = add_where(
+        total = add_if(
             same(to_bits(permute(places, route.window)), route.place), total,
             permute(head, route.window),
         )
