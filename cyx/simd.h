@@ -100,6 +100,30 @@ PRIMITIVE ivec igreater(ivec a, ivec b) { return a > b; }
 PRIMITIVE ivec iselect(ivec mask, ivec yes, ivec no) { return (mask & yes) | (~mask & no); }
 PRIMITIVE vec vselect(ivec mask, vec yes, vec no) { return (vec)iselect(mask, (ivec)yes, (ivec)no); }
 
+/* A load and a sum in the lanes whose bits are set. No other memory is touched. */
+#if VECTOR_BYTES == 64
+PRIMITIVE vec load_where(unsigned bits, const real *p) {
+    return (vec)X86(_mm512_maskz_loadu)((uint16_t)bits, p);
+}
+PRIMITIVE vec add_where(unsigned bits, vec total, vec v) {
+    return (vec)X86(_mm512_mask_add)(total, (uint16_t)bits, total, v);
+}
+#else
+PRIMITIVE ivec lanes_of(unsigned bits) { return (isplat((lane_int)bits) & isplat(1) << iota()) > 0; }
+PRIMITIVE vec load_where(unsigned bits, const real *p) {
+#if VECTOR_BYTES == 32
+    return (vec)X86(_mm256_maskload)(p, (__m256i)lanes_of(bits));
+#else
+    vec v = {0};
+    UNROLL for (int i = 0; i < LANES; i++) if (bits >> i & 1) v[i] = p[i];
+    return v;
+#endif
+}
+PRIMITIVE vec add_where(unsigned bits, vec total, vec v) {
+    return total + (vec)(lanes_of(bits) & (ivec)v);
+}
+#endif
+
 /* The bits of |v|. As integers they sort like magnitudes, with NaN above infinity. */
 PRIMITIVE ivec magnitude(vec v) { return (ivec)v & ~(ivec)splat((real)-0.0); }
 
@@ -161,6 +185,20 @@ PRIMITIVE vec evens(vec a, vec b) { return SHUFFLE(a, b, EVEN); }
 PRIMITIVE vec odds(vec a, vec b) { return SHUFFLE(a, b, ODD); }
 PRIMITIVE vec zip_low(vec a, vec b) { return SHUFFLE(a, b, ZIP_LOW); }
 PRIMITIVE vec zip_high(vec a, vec b) { return SHUFFLE(a, b, ZIP_HIGH); }
+
+/* The lanes of a and then b, from lane `count` on. `count` is a constant below 8 and LANES. */
+#if VECTOR_BYTES == 64
+#define SHIFT_CASE(n) case n: return (vec)_mm512_alignr_epi32((__m512i)b, (__m512i)a, n * REAL_BYTES / 4);
+#else
+#define SHIFT_CASE(n) case n: return SHUFFLE(a, b, n % LANES +);
+#endif
+PRIMITIVE vec shift_lanes(vec a, vec b, int count) {
+    switch (count) {
+        SHIFT_CASE(1) SHIFT_CASE(2) SHIFT_CASE(3) SHIFT_CASE(4)
+        SHIFT_CASE(5) SHIFT_CASE(6) SHIFT_CASE(7)
+    }
+    return a;
+}
 
 PRIMITIVE real sum_lanes(vec v) {
     UNROLL for (int n = LANES; n > 1; n /= 2) v = evens(v, v) + odds(v, v);

@@ -4,8 +4,8 @@ Kernels trust their callers: buffers are C-contiguous, not empty, of one floatin
 float64, float16 or bfloat16) unless noted, and shaped as the geometry says. The caller owns `out`,
 which overlaps no input and is overwritten in full.
 
-One exception spares a default head gradient its memory: `y` of `conv_data` and `conv_weight`, and
-`x` of `conv`, may be a broadcast scalar, with every stride zero.
+One exception spares a default head gradient its memory: `x` and `y` of the three convolutions
+may be a broadcast scalar, with every stride zero.
 """
 
 from __future__ import annotations

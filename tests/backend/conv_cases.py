@@ -1,6 +1,7 @@
 """Convolution geometries, and a way to steer the planner onto each of its paths."""
 
 import contextlib
+from math import inf
 from unittest import mock
 
 import numpy as np
@@ -10,7 +11,7 @@ from mxops._backend import cpu
 from mxops._backend.cpu.convolution import planner
 from mxops._base.geometry import ConvGeometry
 
-PATHS = ["FILTERS", "POSITIONS", "GROUPS", "WINOGRAD"]
+PATHS = ["FILTERS", "POSITIONS", "GROUPS", "WINOGRAD", "LINES"]
 
 
 def geometry(batch, channels, filters, image, kernel, stride=1, dilate=1, pad=0, **more):
@@ -21,7 +22,21 @@ def geometry(batch, channels, filters, image, kernel, stride=1, dilate=1, pad=0,
     return ConvGeometry(*sizes, *per_axis, **more)
 
 
+def thin_geometry(rng):
+    rank, taps = rng.integers(1, 3), rng.choice([3, 3, 4, 5, 7])
+    kernel = [rng.integers(1, 6), taps][-rank:]
+    stride = [rng.choice([1, 1, 1, 2, 3]), rng.integers(1, 3) if taps % 2 else 2][-rank:]
+    pad = [rng.integers(0, 4), rng.choice([taps // 2] * 3 + [-1, 0, 1, 9])][-rank:]
+    image = [rng.integers(9, 30), rng.integers(9, rng.choice([20, 300]))][-rank:]
+    groups, channels, filters = rng.integers(1, 5, 3)
+    dilate = [rng.integers(1, 3), 1][-rank:]
+    sizes = (rng.integers(1, 3), groups * channels, groups * filters)
+    return geometry(*sizes, image, kernel, stride, dilate, pad, groups=groups)
+
+
 def random_geometry(rng, path):
+    if path == "LINES":
+        return thin_geometry(rng)
     rank = rng.integers(1, 4)
     image = rng.integers(1, [150, 26, 9][rank - 1], rank)
     pad = np.maximum(rng.choice([0, 0, 1, 1, 2, 5, -1], rank), -((image - 1) // 2))
@@ -68,7 +83,9 @@ def steered(path, seed=0):
     Whatever may depend on the thread count is drawn anew for each count.
     """
 
-    def choose_method(candidates):
+    def choose_method(candidates, one_pass_cycles):
+        if path == "LINES" and one_pass_cycles < inf:
+            return None
         candidates = list(candidates)
         matching = [method for method in candidates if path_of(method) == path] or candidates
         return matching[seed % len(matching)]

@@ -197,18 +197,22 @@ cdef void scatter(Sheet *sheet, Image image, index_t channel, index_t count, con
         scatter_pixels(image, origin, &sheet.route, count, sheet.data, bias)
 
 
-cdef inline Square square_in(const Sheet *sheet, index_t place) noexcept nogil:
-    return Square(sheet.data + place, sheet.side.row_step, sheet.side.place_step)
+cdef inline Squares tiles_in(const Sheet *sheet, index_t place) noexcept nogil:
+    return Squares(sheet.data + place, sheet.side.row_step, sheet.side.place_step, sheet.tiles, 0)
 
 
-cdef inline Square points_at(const Layout *layout, real *first, index_t matrix) noexcept nogil:
-    return Square(first, layout.sizes[1] * matrix, matrix)
+cdef inline Squares points_at(const Layout *layout, real *first, index_t matrix, index_t step) noexcept nogil:
+    return Squares(first, layout.sizes[1] * matrix, matrix, NULL, step)
+
+
+cdef inline Squares target_points(const Band *band) noexcept nogil:
+    return points_at(band.layout, band.target_points, band.layout.target_matrix, band.layout.width)
 
 
 cdef void load_source(Band *band, Image image, const Unit *unit, bint measure) noexcept nogil:
     """Bring a unit's source channels into the band, transformed if the plan says so."""
     cdef const Layout *layout = band.layout
-    cdef index_t chunk, channel, count, tile, source
+    cdef index_t chunk, channel, count, source
     cdef real *points
     band.loaded = unit.source_channel
     if layout.source.in_place:
@@ -226,12 +230,9 @@ cdef void load_source(Band *band, Image image, const Unit *unit, bint measure) n
         count = layout.chunk if layout.source.fold else round_up(count, LANES)
         if measure:
             measure_pixels(band.source.data, layout.source.extent // layout.chunk, layout.chunk, count, band.peaks, chunk > 0)
-        for tile in range(band.listed):
-            for source in range(layout.sources):
-                points = band.source_points + tile * layout.tile_pitch + source * layout.source_pitch + channel
-                expand(
-                    layout.sizes,
-                    square_in(&band.source, band.source.tiles[tile] + layout.source_places[source]),
-                    points_at(layout, points, layout.source_matrix),
-                    count,
-                )
+        for source in range(layout.sources):
+            points = band.source_points + source * layout.source_pitch + channel
+            expand(
+                layout.sizes, band.listed, tiles_in(&band.source, layout.source_places[source]),
+                points_at(layout, points, layout.source_matrix, layout.tile_pitch), count,
+            )

@@ -57,21 +57,17 @@ cdef void multiply_points(Desk *desk, const Unit *unit, const real *panel, index
     cdef Band *band = &desk.band
     cdef const Layout *layout = band.layout
     cdef Product product
-    cdef index_t point, tile
+    cdef index_t point
     put_filters_in_lanes(band, unit, panel, &product)
     product.a, product.a_rows, product.out_rows = band.source_points, desk.a_rows, desk.out_rows
     for point in range(layout.points):
         product.out = band.target_points + point * layout.target_matrix
         select_spans(layout, phase * layout.points + point, &product)
         multiply(&product)
-    for tile in range(band.listed):
-        contract(
-            layout.sizes,
-            layout.outputs,
-            points_at(layout, band.target_points + tile * layout.width, layout.target_matrix),
-            square_in(&band.target, band.target.tiles[tile] + layout.phase_places[phase]),
-            product.columns * LANES,
-        )
+    contract(
+        layout.sizes, layout.outputs, band.listed, target_points(band),
+        tiles_in(&band.target, layout.phase_places[phase]), product.columns * LANES,
+    )
 
 
 cdef void multiply_planes(Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
@@ -131,7 +127,7 @@ cdef void convolve_unit(const Forward *call, Desk *desk, const Unit *unit, const
     if band.loaded != unit.source_channel:
         load_source(band, call.source, unit, True)
         desk.suspect_count = 0
-        if layout.transformed and not is_calm(&band.source.route, band.peaks, layout.chunk):
+        if layout.transformed and not is_calm(&band.source.route, band.peaks, layout.source.positions, layout.chunk):
             for tile in range(band.listed):
                 desk.suspects[desk.suspect_count] = tile
                 desk.suspect_count += is_suspect(layout, band.peaks, band.source.tiles[tile])

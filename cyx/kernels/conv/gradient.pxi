@@ -46,19 +46,6 @@ cdef void list_rows(Ledger *ledger, index_t depth) noexcept nogil:
             ledger.out_rows[span * depth + channel] = (row + channel) * pitch
 
 
-cdef void evaluate_target(const Band *band, index_t width) noexcept nogil:
-    cdef const Layout *layout = band.layout
-    cdef index_t tile
-    for tile in range(band.listed):
-        evaluate(
-            layout.sizes,
-            layout.outputs,
-            square_in(&band.target, band.target.tiles[tile]),
-            points_at(layout, band.target_points + tile * layout.width, layout.target_matrix),
-            width,
-        )
-
-
 cdef void add_band(Ledger *ledger, const Unit *unit, real *sums, bint accumulate) noexcept nogil:
     cdef Band *band = &ledger.band
     cdef const Layout *layout = band.layout
@@ -75,7 +62,10 @@ cdef void add_band(Ledger *ledger, const Unit *unit, real *sums, bint accumulate
         product.columns, product.b_column = unit.target_count, layout.target.channel_step
         product.a_step = product.b_step = LANES
     elif layout.transformed:
-        evaluate_target(band, product.columns * LANES)
+        evaluate(
+            layout.sizes, layout.outputs, band.listed, tiles_in(&band.target, 0), target_points(band),
+            product.columns * LANES,
+        )
         product.spans, product.depth = 1, band.listed
         product.a, product.a_spans, product.a_step = band.source_points, &zero, layout.tile_pitch
         product.b, product.b_spans, product.b_step = band.target_points, &zero, layout.width

@@ -57,19 +57,17 @@ cdef inline lane_int drowning_gap() noexcept nogil:
     return bits_of(DROWNING_RATIO) - bits_of(1)
 
 
-cdef bint is_calm(const Route *route, lane_int *peaks, index_t pitch) noexcept nogil:
-    """Clear a whole band at once if its pixels are alike. If not, mark its padding in `peaks`."""
-    cdef lane_int peak, largest = 0, least = wild_bits()
+cdef bint is_calm(const Route *route, lane_int *peaks, index_t pixels, index_t pitch) noexcept nogil:
+    """Mark a band's padding in `peaks`, and clear all its tiles at once if its pixels are alike."""
+    cdef ivec peak, largest = isplat(0), least = ~isplat(wild_bits())  # whose order is reversed
     cdef index_t i, at
-    for i in range(route.pixels):
-        peak = peaks[pixel_at(route.places[i], pitch)]
-        largest, least = max(largest, peak), min(least, peak)
-    if largest <= wild_bits() and largest - least <= drowning_gap():
-        return True
     for i in range(route.blanks):
         at = pixel_at(route.blank_places[i], pitch)
         peaks[at] = peaks[at] or PADDING  # folded pixels can be padding in part
-    return False
+    for i in range(ceil_div(pixels, LANES)):
+        peak = iselect(igreater(isplat(lanes_below(pixels - i * LANES)), iota()), to_bits(load(<real *>peaks + i * LANES)), isplat(PADDING))
+        largest, least = imax(largest, peak), imax(least, ~magnitude(from_bits(peak)))
+    return largest_lane(largest) <= min(wild_bits(), ~largest_lane(least) + drowning_gap())
 
 
 cdef struct Census:

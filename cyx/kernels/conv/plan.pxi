@@ -15,7 +15,7 @@ cdef struct Side:
     bint in_place  # the sheet is the array itself
     index_t fold  # array pixels that share one pixel of the sheet, or zero for one on whole vectors
     index_t channel_stride
-    index_t channel_step, place_step, row_step, extent
+    index_t channel_step, place_step, row_step, extent, positions
     index_t stream_step, stream_length, line_count
     const index_t *lines
 
@@ -108,7 +108,7 @@ cdef class Plan:
         side.planar, side.channel_stride = tables.planar, tables.channel_stride
         side.channel_step, side.place_step = tables.channel_step, tables.place_step
         side.fold, side.in_place = tables.fold, tables.in_place
-        side.row_step, side.extent = tables.row_step, tables.extent
+        side.row_step, side.extent, side.positions = tables.row_step, tables.extent, tables.positions
         side.stream_step, side.stream_length = tables.stream_step, tables.stream_length
         side.line_count, side.lines = len(tables.lines), self.keep(tables.lines)
 

@@ -47,24 +47,15 @@ cdef void transform_strip(
 ) noexcept nogil:
     cdef const Layout *layout = packer.layout
     cdef const Weights *weights = &layout.weights
-    cdef index_t channel, piece
-    cdef Square taps, points
+    cdef index_t piece, pitch = layout.width
+    cdef Squares taps = Squares(NULL, layout.taps[1] * pitch, pitch, NULL, tap_place(layout, 1, 0)), points
     for piece in range(weights.pieces):
-        for channel in range(channels):
-            taps = Square(
-                packer.strip + tap_place(layout, channel, piece * weights.piece_taps),
-                layout.taps[1] * layout.width,
-                layout.width,
-            )
-            points = points_at(
-                layout,
-                rows + (weights.piece_rows[piece] + channel) * layout.width,
-                weights.point_rows[piece] * layout.width,
-            )
-            if pack:
-                evaluate(layout.sizes, layout.taps, taps, points, width)
-            else:
-                contract(layout.sizes, layout.taps, points, taps, width)
+        taps.data = packer.strip + tap_place(layout, 0, piece * weights.piece_taps)
+        points = points_at(layout, rows + weights.piece_rows[piece] * pitch, weights.point_rows[piece] * pitch, pitch)
+        if pack:
+            evaluate(layout.sizes, layout.taps, channels, taps, points, width)
+        else:
+            contract(layout.sizes, layout.taps, channels, points, taps, width)
 
 
 cdef void measure_taps(

@@ -6,8 +6,8 @@
 # The points are zero (for even sizes), pairs of opposite numbers, and infinity, in that order.
 
 cdef enum:
-    MAX_POINTS = 8
-    MAX_PAIRS = 3
+    MAX_POINTS = 10
+    MAX_PAIRS = 4
     MAX_WIDTH = 4 * LANES  # channels transformed together
 
 cdef enum Transform:
@@ -26,7 +26,11 @@ cdef inline double point(int size, int pair) noexcept nogil:
         return 0.6875 if pair == 0 else 1.4375
     if size == 7:
         return 0.25 if pair == 0 else 0.875 if pair == 1 else 1.75
-    return 0.5 if pair == 0 else 1.0 if pair == 1 else 2.0
+    if size == 8:
+        return 0.5 if pair == 0 else 1.0 if pair == 1 else 2.0
+    if size == 9:
+        return 0.25 if pair == 0 else 0.6875 if pair == 1 else 1.125 if pair == 2 else 2.0
+    return 0.4375 if pair == 0 else 0.8125 if pair == 1 else 1.25 if pair == 2 else 2.25
 
 
 cdef inline double coefficient(int size, int omitted, int power) noexcept nogil:
@@ -133,68 +137,88 @@ cdef inline void contract_line(
         store(out + k * out_step, total)
 
 
-# A square of values, each a row of channels.
-cdef struct Square:
+# Squares of values, each value a row of channels.
+cdef struct Squares:
     real *data
-    index_t down, across
+    index_t down, across  # within a square
+    const index_t *places  # of each square, or NULL if they are `step` apart
+    index_t step
+
+
+cdef inline real *square_at(const Squares *squares, index_t index) noexcept nogil:
+    return squares.data + (squares.places[index] if squares.places else index * squares.step)
 
 
 cdef inline void sweep_sized(
-    Transform kind, int size, int count, int lines, Square source, Square out, index_t width
+    Transform kind, int size, int count, index_t lines, Squares source, Squares out, index_t width
 ) noexcept nogil:
     cdef const real *line_in
     cdef real *line_out
-    cdef index_t line, column
+    cdef index_t line, _
     for line in range(lines):
-        for column in range(width // LANES):
-            line_in = source.data + line * source.down + column * LANES
-            line_out = out.data + line * out.down + column * LANES
+        line_in, line_out = square_at(&source, line), square_at(&out, line)
+        for _ in range(width // LANES):
             if kind == EXPAND:
                 expand_line(size, line_in, source.across, line_out, out.across)
             elif kind == EVALUATE:
                 evaluate_line(size, count, line_in, source.across, line_out, out.across)
             else:
                 contract_line(size, count, line_in, source.across, line_out, out.across)
+            line_in, line_out = line_in + LANES, line_out + LANES
 
 
 cdef inline void sweep(
-    Transform kind, int size, int count, int lines, Square source, Square out, index_t width
+    Transform kind, int size, int count, index_t lines, Squares source, Squares out, index_t width
 ) noexcept nogil:
-    """Transform the first `lines` rows of a square."""
+    """Transform the first row of each of `lines` squares."""
     if size == 4: sweep_sized(kind, 4, count, lines, source, out, width)
     elif size == 5: sweep_sized(kind, 5, count, lines, source, out, width)
     elif size == 6: sweep_sized(kind, 6, count, lines, source, out, width)
     elif size == 7: sweep_sized(kind, 7, count, lines, source, out, width)
-    else: sweep_sized(kind, 8, count, lines, source, out, width)
+    elif size == 8: sweep_sized(kind, 8, count, lines, source, out, width)
+    elif size == 9: sweep_sized(kind, 9, count, lines, source, out, width)
+    else: sweep_sized(kind, 10, count, lines, source, out, width)
 
 
-cdef inline Square turned(Square square) noexcept nogil:
-    return Square(square.data, square.across, square.down)
+cdef inline Squares rows_of(real *square, index_t down, index_t across) noexcept nogil:
+    return Squares(square, 0, across, NULL, down)
 
 
-cdef inline void transform_square(
-    Transform kind, const int *sizes, const int *counts, Square source, Square out, index_t width
+cdef inline void transform_squares(
+    Transform kind, const int *sizes, const int *counts, index_t squares, Squares source, Squares out, index_t width
 ) noexcept nogil:
     """Transform along both axes. An axis of size one is left as it is."""
     cdef real between[MAX_POINTS * MAX_POINTS * MAX_WIDTH + 16]
-    cdef Square middle = Square(<real *>align(between), sizes[1] * width, width)
-    if sizes[0] == 1:
-        middle = out
-    if sizes[1] == 1:
-        middle = source
-    else:
-        sweep(kind, sizes[1], counts[1], counts[0] if kind == EVALUATE else sizes[0], source, middle, width)
-    if sizes[0] > 1:
-        sweep(kind, sizes[0], counts[0], counts[1] if kind == CONTRACT else sizes[1], turned(middle), turned(out), width)
+    cdef real *middle = <real *>align(between)
+    cdef index_t index, row = sizes[1] * width
+    cdef int axis = sizes[1] > 1
+    if sizes[0] == 1 or sizes[1] == 1:
+        if axis == 0:
+            source.across, out.across = source.down, out.down
+        sweep(kind, sizes[axis], counts[axis], squares, source, out, width)
+        return
+    for index in range(squares):
+        sweep(
+            kind, sizes[1], counts[1], counts[0] if kind == EVALUATE else sizes[0],
+            rows_of(square_at(&source, index), source.down, source.across), rows_of(middle, row, width), width,
+        )
+        sweep(
+            kind, sizes[0], counts[0], counts[1] if kind == CONTRACT else sizes[1],
+            rows_of(middle, width, row), rows_of(square_at(&out, index), out.across, out.down), width,
+        )
 
 
-cdef void expand(const int *sizes, Square source, Square out, index_t width) noexcept nogil:
-    transform_square(EXPAND, sizes, sizes, source, out, width)
+cdef void expand(const int *sizes, index_t squares, Squares source, Squares out, index_t width) noexcept nogil:
+    transform_squares(EXPAND, sizes, sizes, squares, source, out, width)
 
 
-cdef void evaluate(const int *sizes, const int *counts, Square source, Square out, index_t width) noexcept nogil:
-    transform_square(EVALUATE, sizes, counts, source, out, width)
+cdef void evaluate(
+    const int *sizes, const int *counts, index_t squares, Squares source, Squares out, index_t width
+) noexcept nogil:
+    transform_squares(EVALUATE, sizes, counts, squares, source, out, width)
 
 
-cdef void contract(const int *sizes, const int *counts, Square source, Square out, index_t width) noexcept nogil:
-    transform_square(CONTRACT, sizes, counts, source, out, width)
+cdef void contract(
+    const int *sizes, const int *counts, index_t squares, Squares source, Squares out, index_t width
+) noexcept nogil:
+    transform_squares(CONTRACT, sizes, counts, squares, source, out, width)

@@ -44,6 +44,15 @@ class Prices:
     contracted_vector: float = 1.4
     transform: float = 30
     packed_vector: float = 4
+    line_item: float = 60
+    line_tile: float = 10
+    line_row: float = 4
+    line_edge: float = 1.5
+    line_sum: float = 0.5
+    line_moved: float = 1
+    line_l2: float = 0.2
+    line_set: float = 0.2
+    line_l2_set: float = 2
     l2_byte: float = 1 / 32
     l3_byte: float = 1 / 48
     streamed_l3_byte: float = 1 / 20
@@ -65,7 +74,7 @@ class Effort(NamedTuple):
     panel_bytes: float
 
 
-def _missed(size: float, capacity: float) -> float:
+def missed(size: float, capacity: float) -> float:
     """Give the share of a working set that does not stay in a cache."""
     return min(1.0, max(0.0, size / capacity - 0.75))
 
@@ -219,13 +228,13 @@ def job_cycles(design: Design, effort: Effort) -> float:
     held = effort.source_bytes + effort.unit_bytes
     panels = units * effort.panel_bytes
     cycles = effort.band + loads * effort.source
-    cycles += traffic * _missed(held, L1_BYTES) * PRICES.l2_byte
-    spilled = _missed(held + min(panels, L2_BYTES / 2), L2_BYTES)
+    cycles += traffic * missed(held, L1_BYTES) * PRICES.l2_byte
+    spilled = missed(held + min(panels, L2_BYTES / 2), L2_BYTES)
     cycles += (traffic + units * effort.source_bytes) * spilled * PRICES.l3_byte
 
     # Weights stream in, or sums through, while the products run.
-    distant = _missed(panels if method.gradient else design.units * effort.panel_bytes, L3_BYTES)
-    streaming = (1 + method.gradient) * panels * _missed(held + panels, L2_BYTES)
+    distant = missed(panels if method.gradient else design.units * effort.panel_bytes, L3_BYTES)
+    streaming = (1 + method.gradient) * panels * missed(held + panels, L2_BYTES)
     streaming *= PRICES.streamed_l3_byte + distant * PRICES.streamed_memory_byte
     cycles += ((units * effort.unit) ** 2 + streaming**2) ** 0.5
     if method.gradient:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from enum import IntFlag
+from math import inf
 from typing import Any
 
 import numpy as np
 
 from mxops._backend.cpu import runtime
-from mxops._backend.cpu.convolution import planner
+from mxops._backend.cpu.convolution import lines, planner
 from mxops._backend.cpu.convolution.design import Design, Form, Vectors
 from mxops._backend.cpu.convolution.problem import state_problem
 from mxops._backend.cpu.convolution.tables import Tables
@@ -17,6 +18,7 @@ from mxops._base.geometry import ConvGeometry
 from mxops._cyx.memory import empty
 
 _MOST_PARTIAL_BYTES = 64 << 20
+_MOST_PACKED_BYTES = 96 << 20
 _MOST_PARTIALS = 256
 _MOST_CACHED_PACKS = 4
 _DROWNING_RATIO = 256
@@ -50,24 +52,35 @@ class Plan:
         tables = Tables(design, cycles)
         self.compiled = kernels.Plan(tables, repair)
         self.reuses_panels = design.banding.bands > 1
+        packed_bytes = design.units * tables.terms.panel_rows * design.width * method.vectors.itemsize
+        self.affords_panels = packed_bytes <= _MOST_PACKED_BYTES
         # Plans that differ only in their bands, as for two batch sizes, share packed weights.
         slots = np.array(tables.terms.tap_slots).tobytes()
         shapes = (tables.outputs, tables.taps, design.width, tables.terms.panel_rows)
         self.packing = repr((kernels.__name__, method.problem[1:], shapes, slots, tables.terms.piece_rows, tables.terms.point_rows))
 
 
+class LinePlan:
+    def __init__(self, kernels: Any, design: lines.LineDesign) -> None:
+        self.kernels, self.design, self.compiled = kernels, design, kernels.Plan(design)
+
+
 @runtime.cached_per_settings
 def plan_for(
     geom: ConvGeometry, dtype: np.dtype[Any], adjoint: bool, gradient: bool, shortcuts: bool
-) -> Plan:
+) -> Plan | LinePlan:
     """Without `shortcuts`, each result is a plain sum of its own terms."""
     kernels = runtime.kernels("convolution", dtype)
     vectors = Vectors(kernels.VECTOR_LANES, kernels.VECTOR_REGISTERS, kernels.REAL.itemsize, dtype.itemsize)
     transforms = shortcuts and runtime.transforms()
-    candidates = planner.methods(
-        state_problem(geom, adjoint), vectors, gradient, transforms, shortcuts
-    )
-    cycles, design = planner.choose_design(planner.choose_method(candidates), runtime.num_threads())
+    candidates = planner.methods(state_problem(geom, adjoint), vectors, gradient, transforms, shortcuts)
+    one_pass = None
+    if shortcuts and not gradient and lines.suits(geom, vectors):
+        one_pass = lines.LineDesign(geom, adjoint, vectors)
+    method = planner.choose_method(candidates, one_pass.cycles if one_pass else inf)
+    if method is None:
+        return LinePlan(runtime.kernels("lines", dtype), one_pass)
+    cycles, design = planner.choose_design(method, runtime.num_threads())
     return Plan(kernels, design, cycles)
 
 
@@ -85,7 +98,7 @@ def _panels(plan: Plan, w: Buffer, cache: WeightCache) -> Buffer | None:
     That is so if only one band reads them, until a second call shows that they are worth keeping.
     """
     panels: Buffer | None = cache.get(plan.packing)
-    if panels is None:
+    if panels is None and plan.affords_panels:
         if plan.reuses_panels or plan.packing in cache:
             panels = plan.kernels.pack(plan.compiled, w)
         if len(cache) > _MOST_CACHED_PACKS:
@@ -104,6 +117,12 @@ def _correlate(
     cache: WeightCache | None,
 ) -> None:
     plan = plan_for(geom, out.dtype, adjoint, False, True)
+    if isinstance(plan, LinePlan):
+        if source.flags.c_contiguous:
+            weights = lines.arranged(geom, adjoint, w)
+            plan.kernels.convolve(plan.compiled, source, weights, bias, out)
+            return
+        plan = plan_for(geom, out.dtype, adjoint, False, False)
     if cache is None:
         cache = {}
     if (plan.transformed and not _suits_transform(plan, w, cache)) or (

@@ -176,14 +176,14 @@ def _best_band(method: Method, sizes: Iterable[int], threads: int) -> Priced:
     return best
 
 
-def choose_method(candidates: Iterable[Method]) -> Method:
-    least, chosen = inf, None
+def choose_method(candidates: Iterable[Method], least: float = inf) -> Method | None:
+    """Give the cheapest method, if any takes under `least` cycles."""
+    chosen = None
     for method in candidates:
         if _least_cycles(method) < least:
             cycles, _ = _best_band(method, _BAND_TILES[::2], threads=1)
             if cycles < least:
                 least, chosen = cycles, method
-    assert chosen is not None
     return chosen
 
 

@@ -74,9 +74,9 @@ def _identity(size: int) -> Axis:
     return Axis(size, size, size)
 
 
-def _axis(
-    adjoint: bool, image: int, windows: int, kernel: int, stride: int, dilate: int, pad: int
-) -> Axis:
+def axis_of(geom: ConvGeometry, number: int, adjoint: bool) -> Axis:
+    sizes = (geom.image, geom.grid, geom.kernel, geom.stride, geom.dilate, geom.pad)
+    image, windows, kernel, stride, dilate, pad = (size[number] for size in sizes)
     if windows == 1:  # then the stride is free, and these leave no tap reading padding
         stride = image if adjoint else 1
     reach = [index * dilate - pad for index in range(kernel)]
@@ -110,8 +110,7 @@ def _merged(axes: list[Axis]) -> list[Axis]:
 
 
 def state_problem(geom: ConvGeometry, adjoint: bool) -> Problem:
-    sizes = zip(geom.image, geom.grid, geom.kernel, geom.stride, geom.dilate, geom.pad, strict=True)
-    spatial = _merged([_axis(adjoint, *axis) for axis in sizes])
+    spatial = _merged([axis_of(geom, number, adjoint) for number in range(len(geom.kernel))])
     batch = _identity(geom.batch)
     channels_last = geom.channels_last or not spatial  # one pixel is stored alike in both layouts
     if channels_last and len(joined := _merged([batch, *spatial])) <= 1:

@@ -81,7 +81,7 @@ class Sheet:
             [windows[0] * stride for windows in footprint.segments]
             for footprint, stride in zip(self._footprints, self._strides, strict=True)
         ]
-        self.channel_step, self.fold, self.extent = self.channel_stride, 0, 0
+        self.channel_step, self.fold, self.positions, self.extent = self.channel_stride, 0, 0, 0
 
     def _lay_out(self, channels: int) -> None:
         method, lanes = self._design.method, self._design.method.vectors.lanes
@@ -109,7 +109,7 @@ class Sheet:
             else:
                 pitch = prod(counts[axis + 1 :]) * channels
             self._segment_places.append([segment * pitch for segment in range(count)])
-        positions = block * prod(counts[:outer])
+        self.positions = positions = block * prod(counts[:outer])
         self.channel_step = skewed(positions + flat * lanes, lanes) if self.planar else 1
         self.extent = (
             channels * self.channel_step if self.planar else pixel * round_up(positions, lanes)
