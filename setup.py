@@ -2,7 +2,7 @@
 
 `cyx/*.pyx` are built once. `cyx/kernels/*.pyx` are built for each instruction set and precision,
 as `mxops._cyx.<name>_<isa>_<precision>`. While developing, MXOPS_BUILD_ONLY takes a regular
-expression for the modules to build.
+expression for the modules to build, and MXOPS_STRICT_BUILD makes narrowing conversions errors.
 """
 
 import os
@@ -19,6 +19,7 @@ from setuptools.command.build_ext import build_ext
 SOURCES = Path("cyx")
 STAGE = Path("build", "cyx")
 PACKAGE = STAGE / "mxops" / "_cyx"
+STRICT = bool(os.environ.get("MXOPS_STRICT_BUILD"))
 JOBS = os.cpu_count() or 1
 
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
@@ -37,6 +38,7 @@ GCC_FLAGS = [
     "-fno-tree-vectorize",
     "-fno-tree-loop-distribute-patterns",
 ]
+STRICT_FLAGS = ["-Werror=conversion", "-Wno-sign-conversion", "-Wno-float-conversion"]
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -63,7 +65,7 @@ def extension(name, source, flags=()):
         [stage(f"{name}.pyx", source.read_text())],
         include_dirs=[str(SOURCES), np.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-        extra_compile_args=[*FLAGS, *flags],
+        extra_compile_args=[*FLAGS, *flags, *(STRICT_FLAGS if STRICT else [])],
         depends=[str(header) for header in SOURCES.glob("*.h")],
     )
 

@@ -183,7 +183,7 @@ cdef int parallel_for(
     cdef index_t job
     cdef int i
     call.task, call.context, call.shares = task, context, &whole
-    call.threads = <int>max(1, min(<double>min(wanted_threads, jobs), work / CYCLES_PER_THREAD))
+    call.threads = <int>max(1.0, min(<double>min(wanted_threads, jobs), work / CYCLES_PER_THREAD))
     call.scratch_bytes = (scratch_bytes + 128) // 128 * 128
     if call.scratch_bytes * call.threads <= SMALL_SCRATCH:
         call.scratch = small_scratch + (-<size_t>small_scratch) % 64

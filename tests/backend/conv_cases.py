@@ -94,13 +94,12 @@ def steered(path, seed=0):
         rng = np.random.default_rng([seed, threads])
         fixed = np.random.default_rng(seed) if method.gradient else rng
         design = next(planner.band_designs(method, [int(fixed.choice([1, 5, 20, 100, 700]))]))
-        design = design._replace(
+        return design._replace(
             bands_per_job=int(fixed.integers(1, 9)) if method.gradient else 1,
             width=int(rng.choice(planner.widths(method))),
             depth_block=int(rng.choice(planner.depth_blocks(method))),
             units_per_job=int(rng.integers(1, 5)),
         )
-        return 1e9, design
 
     with mock.patch.multiple(planner, choose_method=choose_method, choose_design=choose_design):
         cpu.set_transforms(True)  # which also forgets the plans

@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
-from conv_cases import PATHS, calls, random_geometry, shapes, steered
-from kernel_checks import check, normal
+from conv_cases import PATHS, calls, geometry, random_geometry, shapes, steered
+from kernel_checks import check, normal, run
+
+from mxops._backend import cpu
+from mxops._backend.cpu.convolution.plans import plan_for
 
 pytestmark = pytest.mark.usefixtures("isa")
 
@@ -25,3 +28,50 @@ def test_planners_own_choice(dtype):
     rng = np.random.default_rng(dtype.num)
     for path in PATHS * 3:
         check_all(rng, random_geometry(rng, path), dtype)
+
+
+@pytest.mark.parametrize(
+    "geom",
+    [
+        geometry(1, 300, 70, (9, 9), 3, pad=1),  # sums longer than a block
+        geometry(2, 128, 48, (70, 67), 1),  # large enough to prefetch
+        geometry(1, 20, 20, (5000,), 3, dilate=1009, pad=1009),
+        geometry(1, 3, 4, (4, 3000), 4),  # one row of windows
+        geometry(3, 5, 20, (4, 4), 4),  # one window
+        geometry(1, 2, 3, (300, 410), 3, stride=50),  # most of the data gradient is zero
+        geometry(1, 2, 2, (3,), 3, stride=2**40, pad=2**40),
+        geometry(1, 20, 20, (3, 3), 3, dilate=7, pad=7),  # most taps read only padding
+        geometry(1, 1, 1, (9000,), 2000),
+        geometry(1, 3, 40, (64, 64), 16, stride=16),
+        geometry(1, 7, 7, (64, 64), 16, stride=8, pad=4, groups=7),
+        geometry(40, 300, 3, (1, 1), 1),
+    ],
+)
+def test_unusual_geometry(geom):
+    check_all(np.random.default_rng(0), geom, np.dtype(np.float32))
+
+
+def test_kept_weights_serve_other_batches_and_both_directions():
+    rng, cache = np.random.default_rng(0), {}
+    w = normal(rng, (40, 40, 3, 3), np.float32)
+    for batch, side in [(1, 7), (1, 7), (1, 7), (5, 7), (2, 30), (1, 2), (1, 7)]:
+        geom = geometry(batch, 40, 40, (side, side), 3, pad=1)
+        x = normal(rng, geom.data_shape, np.float32)
+        for name, *arguments, _ in calls(geom, x, w, x)[:2]:
+            kept, fresh = (run(cpu, name, *arguments, store)[0] for store in (cache, None))
+            np.testing.assert_array_equal(kept, fresh)
+
+
+@pytest.mark.parametrize(
+    ("channels", "side", "kernel", "groups"),
+    [(128, 28, 3, 1), (64, 56, 3, 1), (256, 56, 1, 1), (144, 56, 3, 144)],
+)
+def test_one_image_gives_work_to_64_cores(channels, side, kernel, groups):
+    geom = geometry(1, channels, channels, (side, side), kernel, pad=kernel // 2, groups=groups)
+    previous = cpu.num_threads()
+    cpu.set_num_threads(64)
+    try:
+        plan = plan_for(geom, np.dtype(np.float32), False, False, True)
+    finally:
+        cpu.set_num_threads(previous)
+    assert plan.design.jobs >= 48

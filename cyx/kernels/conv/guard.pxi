@@ -98,7 +98,7 @@ cdef inline Census tile_census(
 cdef bint is_suspect(const Layout *layout, const lane_int *peaks, index_t place) noexcept nogil:
     """Tell whether a tile must be summed directly. Only its own pixels count, not its band's."""
     cdef lane_int largest = tile_census(layout, peaks, place, 1).largest
-    cdef Census census = tile_census(layout, peaks, place, max(largest - drowning_gap(), 1))
+    cdef Census census = tile_census(layout, peaks, place, max(largest - drowning_gap(), <lane_int>1))
     cdef bint impulse = census.loud == 1 and census.zeros > 0
     cdef bint drowned = census.quiet > 0 and census.quiet + census.zeros + census.padding >= layout.least_window
     return largest > wild_bits() or impulse or drowned

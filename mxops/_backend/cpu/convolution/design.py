@@ -130,3 +130,7 @@ class Design(NamedTuple):
     @property
     def slabs(self) -> int:
         return ceil_div(self.banding.bands, self.bands_per_job)
+
+    @property
+    def jobs(self) -> int:
+        return self.slabs * ceil_div(self.units, self.units_per_job)

@@ -9,7 +9,7 @@ from math import gcd, prod
 import numpy as np
 
 from mxops._backend.cpu.convolution.bands import ceil_div, even_size
-from mxops._backend.cpu.convolution.costs import L1_BYTES, L2_BYTES, PRICES, missed
+from mxops._backend.cpu.convolution.prices import L1_BYTES, L2_BYTES, LINE_BYTES, PAGE_BYTES, PRICES, line_price, missed
 from mxops._backend.cpu.convolution.design import Vectors
 from mxops._backend.cpu.convolution.problem import Axis, axis_of
 from mxops._backend.interface import Buffer
@@ -19,8 +19,8 @@ _ROW_TAPS = (3, 4, 5, 7)  # that the kernel is compiled for
 _MOST_VECTORS = 8
 _MOST_TERMS = 2048  # in a sum, which is not blocked
 _WIDEST_FLAT_ROW = 4096
-_JOB_CYCLES = 10_000
-_PAGE_BYTES = 4096
+_JOB_CYCLES = (5_000, 40_000)
+_JOBS_FOR_MANY_CORES = 64
 
 
 class Scale(IntEnum):
@@ -124,30 +124,40 @@ class LineDesign:
     def _cut_jobs(self, batch: int, vectors: Vectors) -> None:
         # The filters take turns on a block of the source that stays in cache.
         tile_bytes = self.depth * self.vectors * vectors.bytes
-        tile_cycles = self._tile_cycles(vectors)
-        block = int(min(L2_BYTES / 6 / tile_bytes, _JOB_CYCLES / tile_cycles))
+        tile_cycles = self.taps * self.vectors * self.depth * len(self.row_taps) + 20
+        self._planes, self._vectors = batch * self.groups * self.filters, vectors
+        all_cycles = self._planes * self.target_rows * self.tiles * tile_cycles
+        job_cycles = min(max(all_cycles // _JOBS_FOR_MANY_CORES, _JOB_CYCLES[0]), _JOB_CYCLES[1])
+        block = min(L2_BYTES // 6 // tile_bytes, job_cycles // tile_cycles)
         self.block_tiles = even_size(self.tiles, block)
         self.block_rows = even_size(self.target_rows, block // self.tiles)
         blocks = ceil_div(self.tiles, self.block_tiles) * ceil_div(self.target_rows, self.block_rows)
-        planes = batch * self.groups * self.filters
-        self.items = planes * blocks
-        self.cycles = planes * self.target_rows * self.tiles * tile_cycles
-        self.cycles += self.items * PRICES.line_item
-        self.items_per_job = max(1, int(_JOB_CYCLES * self.items / self.cycles))
+        self.items = self._planes * blocks
+        self.items_per_job = max(1, job_cycles // (self.block_rows * self.block_tiles * tile_cycles + 60))
 
-    def _tile_cycles(self, vectors: Vectors) -> float:
+    @property
+    def jobs(self) -> int:
+        return ceil_div(self.items, self.items_per_job)
+
+    @property
+    def cycles(self) -> float:
+        vectors = self._vectors
         rows, sums = len(self.row_taps) / self.target_scale, self.taps * self.vectors
         reach = max(-self.least_shift, self.most_shift) + self.source_step
         edges = min(1.0, 2 * reach / self.source_length)
         loads = self.vectors * PRICES.unaligned_load + self.taps * PRICES.load
         # Planes a whole number of pages apart compete for the same few sets of each cache.
         plane_bytes = self.source_rows * self.source_length * vectors.itemsize
-        crowding = self.depth * gcd(plane_bytes, 16 * _PAGE_BYTES)
+        crowding = self.depth * gcd(plane_bytes, 16 * PAGE_BYTES)
         held = self.depth * rows * self.vectors * vectors.bytes
         far = missed(held, L1_BYTES) * PRICES.line_l2 + missed(crowding, L1_BYTES) * PRICES.line_set
         far += missed(crowding, L2_BYTES) * PRICES.line_l2_set
-        step = max(sums * PRICES.fma, loads, 4) + far * self.vectors
+        step = max(sums * PRICES.line_fma, loads, 4) + far * self.vectors
         row = self.depth * step + PRICES.line_row + edges * self.vectors * PRICES.line_edge
-        moved = self.vectors * self.depth / self.filters * self.source_scale / self.target_scale
-        moved += self.target_step / vectors.lanes
-        return rows * row + sums * PRICES.line_sum + PRICES.line_tile + moved * PRICES.line_moved
+        tile = rows * row + sums * PRICES.line_sum + PRICES.line_tile
+        cycles = self._planes * self.target_rows * self.tiles * tile + self.items * PRICES.line_item
+        source_bytes = self._planes / self.filters * self.depth * plane_bytes
+        target_bytes = self._planes * self.target_rows * self.target_length * vectors.itemsize
+        for size in (source_bytes, target_bytes):
+            cycles = cycles + size / LINE_BYTES * (line_price(size) + PRICES.line_moved)
+        return cycles

@@ -11,7 +11,8 @@ from itertools import pairwise, product
 from math import inf, prod
 
 from mxops._backend.cpu.convolution.bands import Cut, ceil_div, cut_bands, even_size, round_up
-from mxops._backend.cpu.convolution.costs import L2_BYTES, PRICES, effort_of, total_cycles
+from mxops._backend.cpu.convolution.costs import effort_of, packing_cycles, total_cycles
+from mxops._backend.cpu.convolution.prices import L2_BYTES, PRICES
 from mxops._backend.cpu.convolution.design import CHUNK_VECTORS, Design, Lanes, Method, Form, Vectors, banding_for
 from mxops._backend.cpu.convolution.problem import Problem, across_groups
 from mxops._backend.cpu.convolution.schemes import Scheme, scheme_for, transformed_schemes
@@ -20,7 +21,7 @@ from mxops._backend.cpu.convolution.schemes import Scheme, scheme_for, transform
 MOST_ERROR_GROWTH = 15.0
 _SCHEMES_PER_AXIS = 4
 _MOST_SLIDING_TAPS = 1024  # their sum is not blocked
-_BAND_TILES = (1, 6, 12, 18, 24, 32, 48, 64, 96, 128, 192, 384, 768, 1536, 3072, 6144, 16384)
+BAND_TILES = (1, 6, 12, 18, 24, 32, 48, 64, 96, 128, 192, 384, 768, 1536, 3072, 6144, 16384)
 _LARGEST_BAND_BYTES = 4 * L2_BYTES
 _LONGEST_JOB_CYCLES = 1e8  # Ctrl-C is noticed between jobs
 # A slab is summed in one precision, block after block.
@@ -61,8 +62,8 @@ def methods(
     source must be contiguous.
     """
     direct = tuple(scheme_for(axis) for axis in problem.axes)
-    taps, across = prod(len(axis.taps) for axis in problem.axes), direct[-1]
-    if problem.depth == problem.filters == 1 and taps <= _MOST_SLIDING_TAPS:
+    across = direct[-1]
+    if problem.depth == problem.filters == 1 and problem.used_taps <= _MOST_SLIDING_TAPS:
         yield Method(across_groups(problem), vectors, Lanes.GROUPS, Form.PIXELS, direct, gradient)
     if shortcuts or not gradient:
         yield Method(problem, vectors, Lanes.POSITIONS, Form.PLANES, direct, gradient)
@@ -120,7 +121,7 @@ def depth_blocks(method: Method) -> list[int]:
 
 
 def band_designs(method: Method, sizes: Iterable[int]) -> Iterator[Design]:
-    """Offer bands from small to large, until they outgrow the caches."""
+    """Offer bands from small to large, each distinct."""
     width, depth_block, seen = widths(method)[0], depth_blocks(method)[0], None
     for tiles in sizes:
         cuts = cut_bands(method.schemes, tiles, method.vectors.lanes)
@@ -129,7 +130,7 @@ def band_designs(method: Method, sizes: Iterable[int]) -> Iterator[Design]:
         seen = cuts
 
 
-def _with_slabs(design: Design) -> Design:
+def with_slabs(design: Design) -> Design:
     """Give a weight gradient as many slabs as it can have for a few percent of its time."""
     effort, bands = effort_of(design), design.banding.bands
     affordable = 0.05 * bands * (effort.unit + effort.source / design.panels) / effort.panel
@@ -143,7 +144,7 @@ def _with_slabs(design: Design) -> Design:
     return design._replace(bands_per_job=even_size(bands, min(longest, ceil_div(bands, slabs))))
 
 
-def _shared_out(design: Design, threads: int) -> Priced:
+def shared_out(design: Design, threads: int) -> Priced:
     """Choose how many units a job takes. More of them share the cost of its source."""
     effort = effort_of(design)
     most = _LONGEST_JOB_CYCLES / (design.bands_per_job * (effort.source + effort.unit))
@@ -169,7 +170,7 @@ def _best_band(method: Method, sizes: Iterable[int], threads: int) -> Priced:
         effort = effort_of(design)
         if best and effort.source_bytes + effort.unit_bytes > _LARGEST_BAND_BYTES:
             break
-        priced = _shared_out(_with_slabs(design) if method.gradient else design, threads)
+        priced = shared_out(with_slabs(design) if method.gradient else design, threads)
         if best is None or priced[0] < best[0]:
             best = priced
     assert best is not None
@@ -181,22 +182,21 @@ def choose_method(candidates: Iterable[Method], least: float = inf) -> Method | 
     chosen = None
     for method in candidates:
         if _least_cycles(method) < least:
-            cycles, _ = _best_band(method, _BAND_TILES[::2], threads=1)
+            cycles, design = _best_band(method, BAND_TILES[::2], threads=1)
+            cycles += packing_cycles(design, effort_of(design))
             if cycles < least:
                 least, chosen = cycles, method
     return chosen
 
 
-def choose_design(method: Method, threads: int) -> Priced:
-    """Give the design for a method, and the cycles that it takes in all."""
+def choose_design(method: Method, threads: int) -> Design:
     # Bands order a weight gradient's sums, so there they suit the fewest threads that share work.
-    _, banded = _best_band(method, _BAND_TILES, 2 if method.gradient else threads)
+    _, banded = _best_band(method, BAND_TILES, 2 if method.gradient else threads)
     options = [
-        _shared_out(banded._replace(width=width, depth_block=depth_block), threads)
+        shared_out(banded._replace(width=width, depth_block=depth_block), threads)
         for width, depth_block in product(widths(method), depth_blocks(method))
     ]
-    _, design = min(options, key=lambda priced: priced[0])
-    return total_cycles(design, effort_of(design), threads=1), design
+    return min(options, key=lambda priced: priced[0])[1]
 
 
 def repair_design(design: Design) -> Design:

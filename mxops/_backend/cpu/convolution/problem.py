@@ -66,8 +66,8 @@ class Problem(NamedTuple):
         )
 
     @property
-    def uses_every_tap(self) -> bool:
-        return all(len(axis.taps) == axis.kernel for axis in self.axes)
+    def used_taps(self) -> int:
+        return prod(len(axis.taps) for axis in self.axes)
 
 
 def _identity(size: int) -> Axis:

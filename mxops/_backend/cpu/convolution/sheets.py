@@ -14,9 +14,9 @@ import numpy as np
 from mxops._backend.cpu.convolution.bands import ceil_div, round_up
 from mxops._backend.cpu.convolution.design import CHUNK_VECTORS, Design, Form, Lanes
 from mxops._backend.cpu.convolution.problem import AXES
+from mxops._backend.cpu.convolution.prices import LINE_BYTES
 
 Table = Sequence[int] | np.ndarray[Any, Any]
-_LINE_BYTES = 64
 _MOST_LINES = 8192
 _LEAST_PREFETCHED_BYTES = 4 << 20  # a smaller array is near enough to the core as it is
 
@@ -143,7 +143,7 @@ class Sheet:
         itemsize, (*outer, across) = self._design.method.vectors.stored_itemsize, self.axes
         if outer[0].size * outer[0].stride * itemsize < _LEAST_PREFETCHED_BYTES:
             return []
-        per_line = _LINE_BYTES // itemsize
+        per_line = LINE_BYTES // itemsize
         stream = np.arange(self.stream_length if self.planar else 1) * self.stream_step
         offsets = np.add.outer(across.indices, stream) * across.stride
         if self.channel_stride == 1:
@@ -153,7 +153,7 @@ class Sheet:
             offsets = np.add.outer(np.multiply(axis.indices, axis.stride), offsets)
         lines = _distinct(np.add.outer(offsets // per_line, [0, 1]))  # bands start mid-line too
         planes = np.arange(min(channels, _MOST_LINES // len(lines) + 1)) * self.channel_stride
-        return np.add.outer(planes * itemsize, lines * _LINE_BYTES).ravel()[:_MOST_LINES]
+        return np.add.outer(planes * itemsize, lines * LINE_BYTES).ravel()[:_MOST_LINES]
 
     def window_places(self) -> list[int]:
         """Give the place of each window, or phase of a target, in row-major order of offsets."""
