@@ -1,6 +1,6 @@
 """Activations and softmax, which share their exponential."""
 
 include "elements.pxi"
-include "exponential.pxi"
-include "activation.pxi"
-include "softmax.pxi"
+include "nonlinear/exponential.pxi"
+include "nonlinear/activation.pxi"
+include "nonlinear/softmax.pxi"

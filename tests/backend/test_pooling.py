@@ -1,8 +1,12 @@
+from itertools import chain
+
 import numpy as np
 import pytest
-from kernel_checks import Out, check, normal, run, with_specials
+from kernel_checks import Out, assert_close, check, normal, run, with_specials
 
-from mxops._backend import cpu
+from mxops._backend import cpu, reference
+from mxops._backend.cpu.pooling import lanes, runs, scalar, strips
+from mxops._backend.cpu.pooling.problem import Problem
 from mxops._base.geometry import PoolGeometry
 
 pytestmark = pytest.mark.usefixtures("isa")
@@ -55,6 +59,34 @@ def test_random_geometry(pool_type, dtype):
         geom = random_geometry(rng, pool_type)
         values = with_ties if pool_type == "max" else normal
         check_both_ways(rng, geom, values(rng, geom.data_shape, dtype))
+
+
+@pytest.mark.parametrize("pool_type", ["max", "avg"])
+@pytest.mark.parametrize("tiny_tiles", [False, True])
+def test_every_plan_and_not_just_the_cheapest(pool_type, tiny_tiles, dtype, monkeypatch):
+    if tiny_tiles:
+        monkeypatch.setattr(lanes, "MOST_SCRATCH_VECTORS", 40)
+        monkeypatch.setattr(strips, "JOB_PIXELS", 30)
+        monkeypatch.setattr(runs, "JOB_PIXELS", 30)
+        monkeypatch.setattr(scalar, "_JOB_ELEMENTS", 7)
+        monkeypatch.setattr(scalar, "_SMALLEST_PIECE", 7)
+        monkeypatch.setattr(scalar, "_ROUND_SUMMARIES", 500)
+    rng = np.random.default_rng([dtype.num, tiny_tiles])
+    for _ in range(15):
+        geom = random_geometry(rng, pool_type)
+        problem = Problem.of(geom, dtype)
+        x = with_specials(rng, with_ties(rng, geom.data_shape, dtype), share=0)
+        dy = normal(rng, geom.output_shape, dtype)
+        y, dx = Out(dy.shape, dtype), Out(x.shape, dtype)
+
+        (expected,) = run(reference, "pool", geom, x, y)
+        offers = lanes.plans(problem, False), strips.forward_plans(problem), runs.plans(problem)
+        for plan in chain(*offers, [scalar.plan(problem, False)]):
+            assert_close(*run(plan, "pool", x, y), expected, (geom, plan))
+        (expected,) = run(reference, "pool_grad", geom, x, dy, dx)
+        offers = lanes.plans(problem, True), strips.gradient_plans(problem)
+        for plan in chain(*offers, [scalar.plan(problem, True)]):
+            assert_close(*run(plan, "grad", x, dy, dx), expected, (geom, plan))
 
 
 @pytest.mark.parametrize("pool_type", ["max", "avg", "lp"])

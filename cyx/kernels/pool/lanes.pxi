@@ -22,7 +22,7 @@ cdef inline void transpose_square(
         if not inward:
             square[i] = load(packed + i * pitch)
         elif i < plane_count:
-            square[i] = read(planes, i * plane_pitch, pixels)
+            square[i] = read_part(planes, i * plane_pitch, pixels)
         else:
             square[i] = splat(0)
     transpose(square)
@@ -30,7 +30,7 @@ cdef inline void transpose_square(
         if inward:
             store(packed + i * pitch, square[i])
         elif i < plane_count:
-            write(planes, i * plane_pitch, square[i], pixels)
+            write_part(planes, i * plane_pitch, square[i], pixels)
 
 
 cdef inline void transpose_run(
@@ -49,13 +49,14 @@ cdef inline void transpose_run(
             target = packed + (square * pitch + group) * LANES
             if planes.format != NATIVE or plane_count != LANES:
                 transpose_square(inward, corner, plane_pitch, plane_count, target, pitch, count)
-            elif count == LANES:
-                transpose_square(inward, native(corner.data), plane_pitch, LANES, target, pitch, LANES)
             else:
-                transpose_square(inward, native(corner.data), plane_pitch, LANES, target, pitch, count)
+                corner.format = NATIVE
+                transpose_square(inward, corner, plane_pitch, LANES, target, pitch, count)
 
 
-cdef inline void transpose_block(bint inward, const Block *outer, const Block *packed) noexcept nogil:
+cdef inline void transpose_block(
+    bint inward, const Block *outer, const Block *packed
+) noexcept nogil:
     """Move a block between an array and its packed form."""
     cdef index_t depth = outer.box.along[DEPTH].size, height = outer.box.along[HEIGHT].size
     cdef index_t run = outer.box.along[WIDTH].size, pitch = packed.pitches.along[WIDTH], z, y

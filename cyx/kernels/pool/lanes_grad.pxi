@@ -21,7 +21,9 @@ cdef Block seen_from(const Block *block, const Box *box, int axis) noexcept nogi
     return view
 
 
-cdef inline index_t pixel_offset(const Block *block, index_t z, index_t y, index_t x) noexcept nogil:
+cdef inline index_t pixel_offset(
+    const Block *block, index_t z, index_t y, index_t x
+) noexcept nogil:
     return row_offset(&block.pitches, z, y) + x * block.pitches.along[WIDTH]
 
 
@@ -47,7 +49,7 @@ cdef inline void find_winners_as(
 ) noexcept nogil:
     cdef Block source = seen_from(pixels, &tops.box, axis)
     cdef index_t pitch = pixels.pitches.along[axis], first = pixels.box.along[axis].first
-    cdef index_t whole = source.channels // LANES, z, y, x, v, at, to
+    cdef index_t whole = source.channels // LANES, z, y, x, v, at, to, window
     cdef int rest = <int>(source.channels % LANES)
     cdef real *top = <real *>tops.array.data
     cdef Span taps
@@ -55,7 +57,8 @@ cdef inline void find_winners_as(
     for z in range(tops.box.along[DEPTH].size):
         for y in range(tops.box.along[HEIGHT].size):
             for x in range(tops.box.along[WIDTH].size):
-                taps = pixels_read(&along, Span(tops.box.along[axis].first + coordinate(axis, z, y, x), 1))
+                window = tops.box.along[axis].first + coordinate(axis, z, y, x)
+                taps = pixels_read(&along, Span(window, 1))
                 to = pixel_offset(&tops, z, y, x)
                 if not taps.size:  # no pixel will ask for its winner
                     fill(top + to, source.channels, 0)
@@ -74,17 +77,19 @@ cdef void find_winners(
     index_t origin,
 ) noexcept nogil:
     """Write each window's maximum along an axis, and its distance from the pixel `origin`."""
-    if pixels.array.format == NATIVE:
+    cdef int format = pixels.array.format
+    if format == NATIVE:
         find_winners_as(NATIVE, plan.axes[axis], axis, pixels, tops[0], winners, origin)
     else:
-        find_winners_as(pixels.array.format, plan.axes[axis], axis, pixels, tops[0], winners, origin)
+        find_winners_as(format, plan.axes[axis], axis, pixels, tops[0], winners, origin)
 
 
 cdef struct Gather:
     Array head
     Array out
-    const real *winners  # NULL but for max
-    const real *weights  # of each window
+    bint is_max
+    const real *winners  # for max
+    const real *weights  # of each window, for the others
     index_t head_pitch, winner_pitch
 
 
@@ -97,7 +102,7 @@ cdef inline void gather_vector(
     cdef index_t window
     for window in range(windows.first, end_of(windows)):
         value = read_part(gather.head, head + window * gather.head_pitch, lanes)
-        if gather.winners:
+        if gather.is_max:
             place = to_bits(load(gather.winners + winner + window * gather.winner_pitch))
             total = add_if(same(place, isplat(<lane_int>pixel)), total, value)
         else:
@@ -106,11 +111,13 @@ cdef inline void gather_vector(
 
 
 cdef inline void gather_pixels(
-    Gather gather, int axis, Block head, Block winners, Block target, const Span *readers
+    Gather gather, bint is_max, int axis, Block head, Block winners, Block target,
+    const Span *readers,
 ) noexcept nogil:
     cdef index_t whole = target.channels // LANES, z, y, x, v, pixel, source, winner, to
     cdef int rest = <int>(target.channels % LANES)
     cdef Span windows
+    gather.is_max = is_max
     for z in range(target.box.along[DEPTH].size):
         for y in range(target.box.along[HEIGHT].size):
             for x in range(target.box.along[WIDTH].size):
@@ -138,17 +145,17 @@ cdef void gather_axis(
     if not plan.is_max:
         list_weights(plan, axis, windows, weights)
     gather.head, gather.out, gather.weights = head_view.array, target.array, weights
-    gather.winners = <real *>winner_view.array.data if winners else NULL
+    gather.winners = <real *>winner_view.array.data
     gather.head_pitch = head.pitches.along[axis]
     gather.winner_pitch = winners.pitches.along[axis] if winners else 0
     if gather.head.format == NATIVE and gather.out.format == NATIVE:
         gather.head.format = gather.out.format = NATIVE
-        if gather.winners:
-            gather_pixels(gather, axis, head_view, winner_view, target[0], readers)
+        if winners:
+            gather_pixels(gather, True, axis, head_view, winner_view, target[0], readers)
         else:
-            gather_pixels(gather, axis, head_view, head_view, target[0], readers)
+            gather_pixels(gather, False, axis, head_view, winner_view, target[0], readers)
     else:
-        gather_pixels(gather, axis, head_view, winner_view, target[0], readers)
+        gather_pixels(gather, plan.is_max, axis, head_view, winner_view, target[0], readers)
 
 
 cdef Box with_halo(const Pooling *plan, const Box *owned, const Box *windows) noexcept nogil:

@@ -172,7 +172,8 @@ cdef class ScalarPlan(Plan):
     def __init__(self, problem, tile, buffer, work, piece, pieces, window_tile, pixel_tile):
         Plan.__init__(self, problem, tile, buffer, work)
         self.cuts.piece, self.cuts.pieces = extents_of(piece), pieces
-        self.cuts.window_tile, self.cuts.pixel_tile = extents_of(window_tile), extents_of(pixel_tile)
+        self.cuts.window_tile = extents_of(window_tile)
+        self.cuts.pixel_tile = extents_of(pixel_tile)
 
     def pool(self, x, out):
         self.run_rounds(False, x, None, out)

@@ -40,7 +40,9 @@ cdef struct Gathering:
     vec weights
 
 
-cdef inline vec routed(const Gathering *strip, index_t routes, vec total, vec head, vec places) noexcept nogil:
+cdef inline vec routed(
+    const Gathering *strip, index_t routes, vec total, vec head, vec places
+) noexcept nogil:
     cdef const Route *route
     cdef index_t i
     for i in range(routes):
@@ -120,6 +122,7 @@ cdef void list_links(
     cdef const Axis *down = &plan.axes[HEIGHT]
     cdef Span zs = owned.along[DEPTH], ys = owned.along[HEIGHT], slices, rows
     cdef index_t count = 0, z, y, i, j, slice, row
+    cdef lane_int place
     list_readers(deep, zs, windows.along[DEPTH].first, readers)
     list_readers(down, ys, windows.along[HEIGHT].first, readers + zs.size)
     for z in range(zs.size):
@@ -128,10 +131,13 @@ cdef void list_links(
             for i in range(slices.first, end_of(slices)):
                 for j in range(rows.first, end_of(rows)):
                     slice, row = windows.along[DEPTH].first + i, windows.along[HEIGHT].first + j
+                    place = row_place(
+                        tap_of(deep, slice, zs.first + z), tap_of(down, row, ys.first + y)
+                    )
                     links[count] = Link(
                         row_offset(&plan.grid.pitches, i, j),
                         row_offset(winner_pitches, i, j),
-                        row_place(tap_of(deep, slice, zs.first + z), tap_of(down, row, ys.first + y)),
+                        place,
                         weight_of(plan, DEPTH, slice) * weight_of(plan, HEIGHT, row),
                     )
                     count += 1
@@ -162,7 +168,10 @@ cdef index_t list_routes(
     return count
 
 
-cdef Repeats repeats_of(const Pooling *plan, Span pixels, Span windows, index_t last) noexcept nogil:
+cdef Repeats repeats_of(
+    const Pooling *plan, Span pixels, Span windows, index_t last
+) noexcept nogil:
+    """Count the strips, from that of `pixels` and up to pixel `last`, that are like it."""
     cdef const Axis *axis = &plan.axes[WIDTH]
     cdef index_t start = start_of(axis, windows.first), step = pixels.size // axis.stride
     cdef index_t most = (min(last, axis.end) - pixels.first) // pixels.size, whole
@@ -170,9 +179,9 @@ cdef Repeats repeats_of(const Pooling *plan, Span pixels, Span windows, index_t 
         return Repeats(1, 0)
     if not plan.is_max and axis.count == 1 and start <= pixels.first:  # all in the one window
         return Repeats(max(min(most, (start + axis.kernel - pixels.first) // pixels.size), 1), 0)
+    # Every window that they touch must be whole, and none may be missing on either side.
     if pixels.size % axis.stride or start < 0 or start - axis.stride + axis.kernel > pixels.first:
         return Repeats(1, 0)
-    # Every window that they touch must be whole, and none missing after the last.
     whole = stretch_at(axis, windows.first, axis.count, Span(0, axis.size)).windows
     return Repeats(max(min(most, (whole - windows.size - 1) // step + 1), 1), step)
 
@@ -194,13 +203,15 @@ cdef void pool_grad_tile_by_strips(const void *context, index_t job, void *scrat
     cdef Gathering strip
     cdef Span pixels, touched
     cdef Extents winner_pitches = pitches_of(&windows)
+    cdef ivec *picks = <ivec *>scratch  # done with before the routes take their place
     if plan.is_max and volume_of(&windows):
-        walk_strips(plan, WINNER, &windows, call.x, native(winners), &winner_pitches, <ivec *>scratch)
+        walk_strips(plan, WINNER, &windows, call.x, native(winners), &winner_pitches, picks)
     list_links(plan, &owned, &windows, &winner_pitches, readers, pixel_rows, links)
     strip.rows, strip.links, strip.routes = pixel_rows, links, route_list
     strip.planes, strip.row_count = owned.along[LEAD].size, rows
     strip.pixels_ahead, strip.windows_ahead = plan.pixels_ahead, plan.windows_ahead
-    strip.head_pitch, strip.out_pitch = plan.grid.pitches.along[LEAD], plan.image.pitches.along[LEAD]
+    strip.head_pitch = plan.grid.pitches.along[LEAD]
+    strip.out_pitch = plan.image.pitches.along[LEAD]
     strip.winner_pitch = winner_pitches.along[LEAD]
     strip.out = shifted(call.out, offset_of(&owned, &plan.image.pitches))
     fill(weights, LANES, 0)

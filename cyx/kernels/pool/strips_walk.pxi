@@ -24,7 +24,8 @@ cdef void fold_stretches(
     cdef bint slides
     if axis == LEAD:
         nest.loops[LEAD] = loop_along(plan, strips, LEAD, last - window, 1)
-        slides = nest.loops[HEIGHT].count > 2 and plan.axes[HEIGHT].kernel > plan.axes[HEIGHT].stride
+        slides = plan.axes[HEIGHT].kernel > plan.axes[HEIGHT].stride
+        slides = slides and nest.loops[HEIGHT].count > 2
         ordered = with_innermost(nest, HEIGHT if slides else longest_loop(nest))
         strips.nest = &ordered
         fold_strips(strips)

@@ -2,8 +2,9 @@
 
 cdef enum:
     GROUP = 4  # windows folded side by side, which hides the latency of each fold
+    LARGE_GROUP = 12  # where taps are many, so that each is read in longer runs
 
-# Part of an array. Its pixels are runs of channels; the arrays are indexed by DEPTH to WIDTH.
+# Part of an array, along DEPTH, HEIGHT and WIDTH. Each pixel has so many channels.
 cdef struct Block:
     Array array
     index_t channels
@@ -17,7 +18,8 @@ cdef struct Sweep:
     Nest *nest  # DEPTH to WIDTH, and the vectors of a pixel
     index_t taps
     index_t pitch  # between taps
-    real divisor, multiplier  # of an average
+    bint divides
+    real divisor, multiplier
     real empty
 
 
@@ -67,56 +69,62 @@ cdef inline Sweep sweep_of(
     sweep.nest.loops[axis - DEPTH].pixel_step *= along.stride
     sweep.nest.loops[INNERMOST] = Loop(windows.channels // LANES, LANES, LANES)
     # Whole windows are divided once, along WIDTH. The other axes only make up for clipping.
-    sweep.divisor = sweep.multiplier = 1
-    if plan.is_average and axis == WIDTH:
-        sweep.divisor = <real>divisor * <real>plan.axes[DEPTH].kernel * <real>plan.axes[HEIGHT].kernel
-    elif plan.is_average and divisor != along.kernel:
-        sweep.divisor, sweep.multiplier = <real>divisor, <real>along.kernel
+    sweep.divides = plan.is_average and (axis == WIDTH or divisor != along.kernel)
+    sweep.divisor, sweep.multiplier = <real>divisor, 1 if axis == WIDTH else <real>along.kernel
+    if axis == WIDTH:
+        sweep.divisor *= <real>plan.axes[DEPTH].kernel * <real>plan.axes[HEIGHT].kernel
     return sweep
 
 
-cdef inline vec averaged(const Sweep *sweep, bint divides, vec total) noexcept nogil:
-    return total / splat(sweep.divisor) * splat(sweep.multiplier) if divides else total
-
-
-cdef inline bint is_divided(const Sweep *sweep) noexcept nogil:
-    return sweep.divisor != 1 or sweep.multiplier != 1
+cdef inline vec averaged(const Sweep *sweep, vec total) noexcept nogil:
+    return total / splat(sweep.divisor) * splat(sweep.multiplier) if sweep.divides else total
 
 
 cdef inline void fold_group(
-    const Sweep *sweep, bint is_max, bint divides, index_t taps, int lanes, int size, index_t source,
-    index_t target,
+    const Sweep *sweep, bint is_max, int lanes, int size, index_t source, index_t target
 ) noexcept nogil:
     """Fold `size` consecutive windows of the innermost loop side by side."""
     cdef Loop loop = sweep.nest.loops[INNERMOST]
-    cdef vec totals[GROUP]
-    cdef index_t tap
+    cdef vec totals[LARGE_GROUP]
+    cdef vec value
+    cdef index_t _
     cdef int i
     for i in range(size):
-        totals[i] = read(sweep.pixels, source + i * loop.pixel_step, lanes)
-    for tap in range(1, taps):
+        totals[i] = read_part(sweep.pixels, source + i * loop.pixel_step, lanes)
+    for _ in range(1, sweep.taps):
         source += sweep.pitch
         for i in range(size):
-            totals[i] = combine(is_max, totals[i], read(sweep.pixels, source + i * loop.pixel_step, lanes))
+            value = read_part(sweep.pixels, source + i * loop.pixel_step, lanes)
+            totals[i] = combine(is_max, totals[i], value)
     for i in range(size):
-        write(sweep.windows, target + i * loop.window_step, averaged(sweep, divides, totals[i]), lanes)
+        value = totals[i] if is_max else averaged(sweep, totals[i])
+        write_part(sweep.windows, target + i * loop.window_step, value, lanes)
+
+
+cdef inline index_t fold_groups(
+    const Sweep *sweep, bint is_max, int lanes, int size, Cursor cursor, index_t done
+) noexcept nogil:
+    """Fold as many more groups of a size as the innermost loop holds, and count what is done."""
+    cdef Loop loop = sweep.nest.loops[INNERMOST]
+    while done + size <= loop.count:
+        fold_group(
+            sweep, is_max, lanes, size, cursor.pixel + done * loop.pixel_step,
+            cursor.window + done * loop.window_step,
+        )
+        done += size
+    return done
 
 
 cdef inline void fold_windows(Sweep sweep, bint is_max, index_t taps, int lanes) noexcept nogil:
-    cdef Loop loop = sweep.nest.loops[INNERMOST]
+    cdef Nest nest = sweep.nest[0]  # a copy, which the compiler knows that no store changes
     cdef Cursor cursor = first_place()
-    cdef bint divides = not is_max and is_divided(&sweep)
-    cdef index_t left, source, target
+    cdef index_t done
+    sweep.nest, sweep.taps = &nest, taps
     while True:
-        left, source, target = loop.count, cursor.pixel, cursor.window
-        while left >= GROUP:
-            fold_group(&sweep, is_max, divides, taps, lanes, GROUP, source, target)
-            left -= GROUP
-            source, target = source + GROUP * loop.pixel_step, target + GROUP * loop.window_step
-        while left:
-            fold_group(&sweep, is_max, divides, taps, lanes, 1, source, target)
-            left, source, target = left - 1, source + loop.pixel_step, target + loop.window_step
-        if not advance(&cursor, sweep.nest):
+        done = fold_groups(&sweep, is_max, lanes, LARGE_GROUP, cursor, 0) if taps > 8 else 0
+        done = fold_groups(&sweep, is_max, lanes, GROUP, cursor, done)
+        fold_groups(&sweep, is_max, lanes, 1, cursor, done)
+        if not advance(&cursor, &nest):
             return
 
 
@@ -129,7 +137,7 @@ cdef void fold_rare_windows(Sweep sweep, int lanes) noexcept nogil:
     while True:
         for i in range(loop.count):
             if sweep.taps:
-                total = averaged(&sweep, True, sum_halves(
+                total = averaged(&sweep, sum_halves(
                     sweep.pixels, cursor.pixel + i * loop.pixel_step, sweep.taps, sweep.pitch, lanes
                 ))
             write(sweep.windows, cursor.window + i * loop.window_step, total, lanes)
@@ -187,7 +195,8 @@ cdef void fold_axis(
         if whole:
             fold_sweep(sweep, plan.is_max, LANES)
         if whole < windows.channels:
-            sweep.pixels, sweep.windows = shifted(sweep.pixels, whole), shifted(sweep.windows, whole)
+            sweep.pixels = shifted(sweep.pixels, whole)
+            sweep.windows = shifted(sweep.windows, whole)
             sweep.nest.loops[INNERMOST].count = 1
             fold_sweep(sweep, plan.is_max, <int>(windows.channels - whole))
         window += stretch.windows

@@ -80,10 +80,11 @@ cdef inline index_t tap_of(const Axis *axis, index_t window, index_t pixel) noex
 cdef void list_readers(const Axis *axis, Span pixels, index_t origin, Span *readers) noexcept nogil:
     """List the windows that hold each pixel, counted from the window `origin`."""
     cdef Axis along = axis[0]
-    cdef index_t first = origin, last = origin, pixel
+    cdef index_t first = origin, last = origin, pixel, count
     for pixel in range(pixels.first, end_of(pixels)):
         while last < along.count and start_of(&along, last) <= pixel:
             last += 1
         while first < last and start_of(&along, first) + along.kernel <= pixel:
             first += 1
-        readers[pixel - pixels.first] = Span(first - origin, last - first if pixel < along.end else 0)
+        count = last - first if pixel < along.end else 0
+        readers[pixel - pixels.first] = Span(first - origin, count)

@@ -12,9 +12,10 @@ from mxops._backend.cpu.tiles import DEPTH, LEAD, SPATIAL, TRAIL, WIDTH, ceil_di
 
 _TRANSPOSED_TILE_VECTORS = 512  # stays in the first-level cache
 _TRANSPOSED_VECTOR_CYCLES = 8
+_LARGEST_JOB = 1 << 26  # vectors; it must end within a second
 
 
-def _packed_pixels(problem: Problem, gradient: bool, tile: Sequence[int]) -> int:
+def _tile_pixels(problem: Problem, gradient: bool, tile: Sequence[int]) -> int:
     """Bound the size of a tile at every stage."""
     volume = 1
     for axis, size in zip(problem.axes[DEPTH:TRAIL], tile[DEPTH:TRAIL], strict=True):
@@ -24,6 +25,17 @@ def _packed_pixels(problem: Problem, gradient: bool, tile: Sequence[int]) -> int
         else:
             volume *= max(axis.pixels_read(size), size)
     return volume
+
+
+def _scratch_pixels(problem: Problem, gradient: bool, tile: Sequence[int]) -> int:
+    if gradient or problem.channels_first:
+        return _tile_pixels(problem, gradient, tile)
+    # The first sweep reads the image in place, and the last writes the result in place.
+    first = next((axis for axis in SPATIAL if problem.axes[axis].is_pooled), WIDTH)
+    if first == WIDTH:
+        return 1
+    others = [axis for axis in SPATIAL if axis != first]
+    return tile[first] * prod(max(problem.axes[i].pixels_read(tile[i]), tile[i]) for i in others)
 
 
 def _work(problem: Problem, channels: int, gradient: bool) -> float:
@@ -54,13 +66,15 @@ def plans(problem: Problem, gradient: bool) -> Iterator[Any]:
         for axis in problem.axes
     ]
     least[WIDTH] = max(least[WIDTH], least_width)
-    pixels = partial(_packed_pixels, problem, gradient)
+    pixels = partial(_tile_pixels, problem, gradient)
+    scratch = partial(_scratch_pixels, problem, gradient)
     tile = cut([1, *shape[DEPTH:TRAIL], 1], least, pixels, budget // least_vectors)
     least = problem.window if gradient and problem.is_max else [1] * len(tile)
-    tile = cut(tile, least, pixels, MOST_SCRATCH_VECTORS)
-    if pixels(tile) > MOST_SCRATCH_VECTORS:
+    tile = cut(tile, least, scratch, MOST_SCRATCH_VECTORS)
+    if scratch(tile) > MOST_SCRATCH_VECTORS or pixels(tile) > _LARGEST_JOB:
         return
-    vectors = min(max(budget // pixels(tile), least_vectors), MOST_SCRATCH_VECTORS // pixels(tile))
+    most_vectors = min(MOST_SCRATCH_VECTORS // scratch(tile), 8 * budget // pixels(tile) or 1)
+    vectors = min(max(budget // pixels(tile), least_vectors), most_vectors)
     tile[channel_axis] = even_part(channels, vectors * lanes, lanes)
-    buffer = (pixels(tile) + lanes) * tile[channel_axis]  # a transpose may pass the last pixel
+    buffer = (scratch(tile) + lanes) * tile[channel_axis]  # a transpose may pass the last pixel
     yield problem.kernels.LanesPlan(problem, tile, buffer, _work(problem, channels, gradient))

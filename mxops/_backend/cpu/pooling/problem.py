@@ -10,7 +10,7 @@ import ml_dtypes
 import numpy as np
 
 from mxops._backend.cpu import runtime
-from mxops._backend.cpu.tiles import SPATIAL, TRAIL, WIDTH
+from mxops._backend.cpu.tiles import DEPTH, LEAD, SPATIAL, TRAIL, WIDTH
 from mxops._base.geometry import PoolGeometry, PoolType
 
 UNALIGNED_LOAD = 2.3  # cycles, the unit of every plan's `work`
@@ -35,6 +35,10 @@ class Axis(NamedTuple):
     @property
     def overlap(self) -> int:
         return max(self.kernel - self.stride, 0)
+
+    @property
+    def is_pooled(self) -> bool:
+        return (self.kernel, self.stride, self.pad, self.windows) != (1, 1, 0, self.size)
 
     @property
     def is_global(self) -> bool:
@@ -92,13 +96,16 @@ class Problem:
         self.image = [axis.size for axis in axes]
         self.grid = [axis.windows for axis in axes]
         self.window = [min(axis.kernel, axis.size) for axis in axes]
-        self.empty = float(ml_dtypes.finfo(dtype).min) if self.is_max else 0.0
+        lowest = float(ml_dtypes.finfo(dtype).min)  # type: ignore[no-untyped-call]
+        self.empty = lowest if self.is_max else 0.0
 
     @classmethod
     def of(cls, geom: PoolGeometry, dtype: np.dtype[Any]) -> Problem:
         trail = geom.channels if geom.channels_last else 1
         lead = geom.batch * geom.channels // trail
         axes = [Axis.plain(lead), *_spatial_axes(geom), Axis.plain(trail)]
+        if trail > 1 and axes[DEPTH] == Axis.plain(1):  # as depth, a tile can span several images
+            axes[LEAD], axes[DEPTH] = axes[DEPTH], axes[LEAD]
         return cls(axes, geom.pool_type, geom.p_value if geom.pool_type == "lp" else 1, dtype)
 
     @property

@@ -9,7 +9,7 @@ from typing import Any
 from mxops._backend.cpu.pooling.problem import JOB_PIXELS, UNALIGNED_LOAD, Problem
 from mxops._backend.cpu.tiles import LEAD, WIDTH, ceil_div, cut, even_part
 
-_LARGEST_WINDOW = 1 << 24  # one job folds a whole window
+_LARGEST_WINDOW = 1 << 32  # one job folds a whole window, and must end within a second
 _WINDOW_CYCLES = 120  # to find a window, and to fold its lanes
 
 

@@ -68,9 +68,9 @@ cdef inline index_t chain_of(const Softmax *call, Panel panel) noexcept nogil:
 
 
 cdef inline Panel section(const Softmax *call, Panel panel, Span vectors) noexcept nogil:
-    cdef Span columns = overlap(Span(vectors.first * LANES, vectors.size * LANES), Span(0, panel.width))
     if call.by_columns:
         return Panel(panel.at + vectors.first * panel.pitch, vectors.size, panel.pitch, panel.width)
+    cdef Span columns = between(vectors.first * LANES, min(end_of(vectors) * LANES, panel.width))
     return Panel(panel.at + columns.first, panel.rows, panel.pitch, columns.size)
 
 
@@ -84,7 +84,8 @@ cdef inline vec logit(const Softmax *call, vec value, vec top) noexcept nogil:
 
 
 cdef inline void visit(
-    Pass step, const Softmax *call, index_t at, int lanes, vec *kept, index_t v, vec *top, vec *total
+    Pass step, const Softmax *call, index_t at, int lanes, vec *kept, index_t v, vec *top,
+    vec *total,
 ) noexcept nogil:
     """Take one vector through a pass. When writing values, `total` holds the normaliser."""
     cdef vec value, weight
@@ -101,7 +102,10 @@ cdef inline void visit(
         total[0] += value if call.log else value * read_part(call.x, at, lanes)
     elif step == WRITE_GRADIENT:
         value, weight = read_part(call.dy, at, lanes), read_part(call.x, at, lanes)
-        value = value - exp_nonpositive(weight) * total[0] if call.log else weight * (value - total[0])
+        if call.log:
+            value -= exp_nonpositive(weight) * total[0]
+        else:
+            value = weight * (value - total[0])
         write_part(call.out, at, value * splat(call.scale), lanes)
     else:
         if step == WRITE_KEPT:
@@ -157,7 +161,8 @@ cdef inline void sweep(
 cdef inline vec largest_of_lanes(vec values) noexcept nogil:
     cdef int width = LANES
     while width > 1:
-        values, width = larger(evens(values, values), odds(values, values)), width // 2
+        values = larger(evens(values, values), odds(values, values))
+        width //= 2
     return values
 
 
@@ -192,7 +197,9 @@ cdef void summarise(const Softmax *call, Panel panel, Summary *summary, vec *kep
     sweep(SUM_WEIGHTS, call, panel, summary, kept)
 
 
-cdef void write_panel(const Softmax *call, Panel panel, Scratch *scratch, bint is_kept) noexcept nogil:
+cdef void write_panel(
+    const Softmax *call, Panel panel, Scratch *scratch, bint is_kept
+) noexcept nogil:
     cdef index_t group
     cdef vec total
     for group in range(groups_of(call, panel)):
@@ -234,7 +241,9 @@ cdef void summarise_part(const void *context, index_t job, void *scratch) noexce
     summarise(call, part_of_panel(call, job), call.summaries + job, (<Scratch *>scratch).kept)
 
 
-cdef void merge_all(const Softmax *call, index_t groups, Summary *parts, index_t count) noexcept nogil:
+cdef void merge_all(
+    const Softmax *call, index_t groups, Summary *parts, index_t count
+) noexcept nogil:
     cdef index_t half = count // 2
     if half:
         merge_all(call, groups, parts, half)
@@ -258,7 +267,8 @@ def softmax(cnp.ndarray x, dy, double scale, bint log, out):
     call.scale, call.log, call.by_columns = <real>scale, log, call.inner > 1
     if call.by_columns:
         chain = call.length
-        call.groups = min(PANEL_VECTORS // min(chain, CHAIN), MOST_GROUPS, ceil_div(call.inner, LANES))
+        call.groups = min(PANEL_VECTORS // min(chain, CHAIN), MOST_GROUPS)
+        call.groups = min(call.groups, ceil_div(call.inner, LANES))
         call.panels = call.outer * ceil_div(call.inner, call.groups * LANES)
     else:
         chain = ceil_div(call.length, LANES)
