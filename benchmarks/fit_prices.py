@@ -76,18 +76,18 @@ def describe(design: AnyDesign) -> Any:
         return None
     method, schemes = design.method, design.method.schemes
     tilings = [(scheme.outputs, scheme.taps, scheme.spacing) for scheme in schemes]
-    return [method.lanes.name, method.source.name, tilings, design.banding.cuts, design[2:]]
+    return [method.lanes.name, method.source.name, tilings, design.banding.cuts, design[2:], method[-1]]
 
 
 def rebuild(geom: ConvGeometry, task: str, description: Any) -> AnyDesign:
     vectors = plans.vectors_for(FLOAT32)
     if description is None:
         return lines.LineDesign(geom, task == TASKS[1], vectors)
-    lanes, source, tilings, cuts, blocking = description
+    lanes, source, tilings, cuts, blocking, *in_place = description
     problem = state_problem(geom, task == TASKS[1])
     problem = across_groups(problem) if Lanes[lanes] is Lanes.GROUPS else problem
     schemes = tuple(scheme_for(axis, *t) for axis, t in zip(problem.axes, tilings, strict=True))
-    method = Method(problem, vectors, Lanes[lanes], Form[source], schemes, task == TASKS[2])
+    method = Method(problem, vectors, Lanes[lanes], Form[source], schemes, task == TASKS[2], *in_place)
     return Design(method, banding_for(method, tuple(Cut(*cut) for cut in cuts)), *blocking)
 
 

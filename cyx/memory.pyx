@@ -34,6 +34,8 @@ cdef enum:
     HUGE_PAGE = 2 << 20
     SMALLEST_MAPPED = 1 << 20
     SMALLEST_RECLAIMABLE = 32 << 20  # the system may take these back while they lie idle
+    MOST_UNRECLAIMABLE = 256 << 20  # idle bytes in smaller buffers, before the oldest are offered too
+    WATCH_INTERVAL = 64 << 20  # bytes obtained between two looks at the system's free memory
     LARGE = 256 << 20  # too large to add to memory use while other buffers lie idle
     MAX_IDLE = 512
     MAX_AXES = 32
@@ -41,12 +43,17 @@ cdef enum:
 cdef struct Idle:
     void *data
     size_t size
+    bint reclaimable
 
 cdef Idle idle[MAX_IDLE]  # oldest first
 cdef int idle_count = 0
 cdef size_t idle_bytes = 0
 cdef size_t idle_limit = 0
-cdef size_t largest_request = <size_t>1 << 62
+cdef size_t unreclaimable_bytes = 0
+cdef size_t leased_bytes = 0
+cdef size_t leased_limit = <size_t>1 << 62
+cdef size_t unwatched_bytes = 0
+cdef object available_memory = None
 
 
 cdef size_t size_class(size_t size) noexcept:
@@ -81,8 +88,10 @@ cdef void release(void *data, size_t size) noexcept:
 
 
 cdef void *withdraw(int slot) noexcept:
-    global idle_count, idle_bytes
+    global idle_count, idle_bytes, unreclaimable_bytes
     cdef void *data = idle[slot].data
+    if not idle[slot].reclaimable:
+        unreclaimable_bytes -= idle[slot].size
     idle_bytes -= idle[slot].size
     idle_count -= 1
     memmove(idle + slot, idle + slot + 1, (idle_count - slot) * sizeof(Idle))
@@ -96,44 +105,84 @@ cdef void trim(size_t limit) noexcept:
         release(withdraw(0), size)
 
 
+cdef void offer_to_system(int slot) noexcept:
+    """Let the system take an idle buffer's pages if it runs short."""
+    global unreclaimable_bytes
+    if idle[slot].size >= SMALLEST_MAPPED and not idle[slot].reclaimable:
+        madvise(idle[slot].data, idle[slot].size, MADV_FREE)
+        idle[slot].reclaimable = True
+        unreclaimable_bytes -= idle[slot].size
+
+
 @cython.final
 @cython.freelist(16)
 cdef class Block:
     """Owns a buffer, and returns it to the pool."""
 
     def __dealloc__(self):
-        global idle_count, idle_bytes
+        global idle_count, idle_bytes, leased_bytes, unreclaimable_bytes
+        cdef int slot = 0
         if self.data == NULL:
             return
+        leased_bytes -= self.size
         if self.size > idle_limit:
             release(self.data, self.size)
             return
         trim(idle_limit - self.size)
-        if self.size >= SMALLEST_RECLAIMABLE:
-            madvise(self.data, self.size, MADV_FREE)
-        idle[idle_count] = Idle(self.data, self.size)
+        idle[idle_count] = Idle(self.data, self.size, False)
         idle_count += 1
         idle_bytes += self.size
+        unreclaimable_bytes += self.size
+        if self.size >= SMALLEST_RECLAIMABLE:
+            offer_to_system(idle_count - 1)
+        while unreclaimable_bytes > MOST_UNRECLAIMABLE and slot < idle_count:
+            offer_to_system(slot)
+            slot += 1
+
+
+cdef int make_room(size_t size) except -1:
+    """Refuse what cannot be had. The system would promise it, and kill the process later."""
+    global unwatched_bytes
+    cdef size_t available
+    if leased_bytes + size > leased_limit:
+        raise MemoryError(f"cannot allocate {size:,} bytes: {leased_bytes:,} are in use")
+    if size >= LARGE:
+        trim(0)
+    unwatched_bytes += size
+    if unwatched_bytes < WATCH_INTERVAL or available_memory is None:
+        return 0
+    available = available_memory()
+    if available < size + LARGE:
+        trim(0)
+        available = available_memory()
+        if available < size + WATCH_INTERVAL and size >= SMALLEST_MAPPED:
+            raise MemoryError(f"cannot allocate {size:,} bytes: {available:,} are available")
+    unwatched_bytes = 0
+    return 0
+
+
+cdef void *take(size_t size) except NULL:
+    cdef void *data
+    cdef int slot
+    for slot in range(idle_count - 1, -1, -1):  # the newest is the likeliest to be in cache
+        if idle[slot].size == size:
+            return withdraw(slot)
+    make_room(size)
+    data = obtain(size)
+    if data == NULL:
+        trim(0)
+        data = obtain(size)
+    if data == NULL:
+        raise MemoryError(f"cannot allocate {size:,} bytes")
+    return data
 
 
 cdef Block lease(size_t size):
-    if size > largest_request:
-        raise MemoryError(f"cannot allocate {size} bytes: the limit of memory is {largest_request}")
+    global leased_bytes
     cdef Block block = Block.__new__(Block)
-    cdef int slot
     block.size = size_class(size)
-    for slot in range(idle_count - 1, -1, -1):  # the newest is the likeliest to be in cache
-        if idle[slot].size == block.size:
-            block.data = withdraw(slot)
-            return block
-    if size >= LARGE:
-        trim(0)
-    block.data = obtain(block.size)
-    if block.data == NULL:
-        trim(0)
-        block.data = obtain(block.size)
-    if block.data == NULL:
-        raise MemoryError(f"cannot allocate {size} bytes")
+    block.data = take(block.size)
+    leased_bytes += block.size
     return block
 
 
@@ -171,8 +220,14 @@ def cached_bytes() -> int:
     return idle_bytes
 
 
-def set_limits(size_t idle, size_t request) -> None:
-    """Bound the bytes kept idle, and those of one request."""
-    global idle_limit, largest_request
-    idle_limit, largest_request = idle, request
+def set_limits(size_t idle, size_t total) -> None:
+    """Bound the bytes kept idle, and those in use."""
+    global idle_limit, leased_limit
+    idle_limit, leased_limit = idle, total
     trim(idle)
+
+
+def watch(available) -> None:
+    """Set the function that tells how many bytes the system can still give."""
+    global available_memory
+    available_memory = available

@@ -41,7 +41,8 @@ cdef struct Band:
     index_t loaded  # first source channel now held
     real *source_points
     real *target_points
-    lane_int *peaks
+    lane_int *route_peaks  # of each source pixel's channels, in the order of the route
+    lane_int *peaks  # the same by place, for a band that needs a closer look
     Agenda agenda
 
 
@@ -50,7 +51,7 @@ cdef void take_sheet(Arena *arena, const Layout *layout, const Side *side, Sheet
     cdef int i
     for i in range(AXES):
         entries *= side.axes[i].entries if i < AXES - side.planar else 1
-        tiles *= layout.banding[i].tiles if i < AXES - 2 * layout.target.planar else 1
+        tiles *= layout.banding[i].tiles if i < layout.listed_axes else 1
     sheet.side = side
     sheet.data = take_reals(arena, side.extent)
     take_route(arena, entries, &sheet.route)
@@ -66,7 +67,8 @@ cdef void take_band(Arena *arena, const Layout *layout, Band *band) noexcept nog
     if layout.transformed:
         band.source_points = take_reals(arena, layout.points * layout.source_matrix)
         band.target_points = take_reals(arena, layout.points * layout.target_matrix)
-        band.peaks = <lane_int *>take(arena, layout.source.extent // layout.chunk, sizeof(lane_int))
+        band.route_peaks = <lane_int *>take(arena, layout.source.positions * max(layout.source.fold, 1), sizeof(lane_int))
+        band.peaks = <lane_int *>take(arena, layout.source.positions, sizeof(lane_int))
 
 
 cdef inline bint is_inside(const Axis *axis, index_t origin, index_t entry, index_t *offset) noexcept nogil:
@@ -157,8 +159,8 @@ cdef void locate_band(const Layout *layout, index_t index, index_t *origin) noex
         origin[i] = along // banding.per_period * banding.period + along % banding.per_period * banding.shift
 
 
-cdef void open_band(Band *band, int axes_listed) noexcept nogil:
-    """Prepare the band at `band.origin`, listing its tiles along the leading axes."""
+cdef void open_band(Band *band) noexcept nogil:
+    """Prepare the band at `band.origin`."""
     cdef const Banding *banding
     cdef int i
     for i in range(AXES):
@@ -168,9 +170,10 @@ cdef void open_band(Band *band, int axes_listed) noexcept nogil:
             band.counts[i] -= 1
     if not band.layout.source.in_place:
         trace_route(&band.source, band.origin)
-    trace_route(&band.target, band.origin)
-    list_tiles(&band.source, band.counts, axes_listed)
-    band.listed = list_tiles(&band.target, band.counts, axes_listed)
+    if not band.layout.target.in_place:
+        trace_route(&band.target, band.origin)
+    list_tiles(&band.source, band.counts, band.layout.listed_axes)
+    band.listed = list_tiles(&band.target, band.counts, band.layout.listed_axes)
     band.loaded = -1
 
 
@@ -179,12 +182,12 @@ cdef inline index_t slice_vectors(const Band *band) noexcept nogil:
     return ceil_div((band.counts[2] - 1) * band.layout.target.row_step + band.counts[3], LANES)
 
 
-cdef void gather(Sheet *sheet, Image image, index_t channel, index_t count) noexcept nogil:
+cdef void gather(Sheet *sheet, Image image, index_t channel, index_t count, lane_int *peaks) noexcept nogil:
     cdef index_t origin = channel * sheet.side.channel_stride
     if sheet.side.planar:
         move_planes(True, sheet.side, image, origin, sheet.left, &sheet.route, count, sheet.data, NULL)
     else:
-        gather_pixels(image, origin, &sheet.route, count, sheet.data)
+        gather_pixels(image, origin, &sheet.route, count, sheet.data, peaks)
 
 
 cdef void scatter(Sheet *sheet, Image image, index_t channel, index_t count, const real *bias) noexcept nogil:
@@ -214,22 +217,22 @@ cdef void load_source(Band *band, Image image, const Unit *unit, bint measure) n
     cdef const Layout *layout = band.layout
     cdef index_t chunk, channel, count, source
     cdef real *points
+    cdef lane_int *peaks = NULL
     band.loaded = unit.source_channel
     if layout.source.in_place:
         band.source.data = <real *>image.data + offset_of(&layout.source, band.origin, unit.source_channel)
         return
     if not layout.transformed:
-        gather(&band.source, image, unit.source_channel, unit.source_count)
+        gather(&band.source, image, unit.source_channel, unit.source_count, NULL)
         return
+    if measure:
+        peaks = band.route_peaks
+        memset(peaks, 0, <size_t>band.source.route.pixels * sizeof(lane_int))
     for chunk in range(ceil_div(unit.source_count, layout.chunk)):
         channel = chunk * layout.chunk
         count = min(layout.chunk, unit.source_count - channel)
-        if layout.source.fold:  # then there is one chunk, whose spare lanes no move fills
-            memset(band.source.data, 0, <size_t>layout.source.extent * sizeof(real))
-        gather(&band.source, image, unit.source_channel + channel, count)
+        gather(&band.source, image, unit.source_channel + channel, count, peaks)
         count = layout.chunk if layout.source.fold else round_up(count, LANES)
-        if measure:
-            measure_pixels(band.source.data, layout.source.extent // layout.chunk, layout.chunk, count, band.peaks, chunk > 0)
         for source in range(layout.sources):
             points = band.source_points + source * layout.source_pitch + channel
             expand(

@@ -36,11 +36,10 @@ cdef inline void select_spans(const Layout *layout, index_t index, Product *prod
 
 
 cdef inline void put_filters_in_lanes(Band *band, const Unit *unit, const real *panel, Product *product) noexcept nogil:
-    product.pairing = SCALARS
+    begin_product(product, SCALARS, &band.agenda)
     product.rows, product.columns = band.listed, ceil_div(unit.target_count, LANES)
     product.a_step = band.layout.source.channel_step
-    product.b, product.b_step, product.b_column = panel, band.layout.width, LANES
-    product.shifted, product.accumulate, product.agenda = False, False, &band.agenda
+    product.b, product.b_step = panel, band.layout.width
 
 
 cdef void multiply_pixels(Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
@@ -70,7 +69,9 @@ cdef void multiply_points(Desk *desk, const Unit *unit, const real *panel, index
     )
 
 
-cdef void multiply_planes(Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
+cdef void multiply_planes(
+    const Forward *call, Desk *desk, const Unit *unit, const real *panel, index_t phase
+) noexcept nogil:
     """Multiply with positions in the lanes. The rows are the filters of a group of phases."""
     cdef Band *band = &desk.band
     cdef const Layout *layout = band.layout
@@ -83,11 +84,18 @@ cdef void multiply_planes(Desk *desk, const Unit *unit, const real *panel, index
             desk.out_rows[row] = layout.phase_places[phase + member] + channel * layout.target.channel_step
             row += 1
     product.a_spans, product.b_spans = product.b_spans, product.a_spans
-    product.pairing, product.shifted, product.accumulate, product.agenda = SCALARS, True, False, &band.agenda
+    begin_product(&product, SCALARS, &band.agenda)
+    product.shifted = True
     product.rows, product.columns = row, slice_vectors(band)
     product.a, product.a_rows, product.a_step = panel, desk.a_rows, layout.width
-    product.b_step, product.b_column = layout.source.channel_step, LANES
+    product.b_step = layout.source.channel_step
     product.out_rows = desk.out_rows
+    if layout.target.in_place:
+        band.target.data = <real *>call.target.data + offset_of(&layout.target, band.origin, unit.target_channel)
+        product.columns = ceil_div(band.counts[3], LANES)
+        product.last_lanes = <int>(band.counts[3] - (product.columns - 1) * LANES)
+        if call.bias:
+            product.row_bias = call.bias + unit.target_channel
     for index in range(band.listed):
         product.b = band.source.data + band.source.tiles[index]
         product.out = band.target.data + band.target.tiles[index]
@@ -114,7 +122,7 @@ cdef void slide_rows(Desk *desk, const Unit *unit, const real *panel, index_t ph
 cdef void open_desk(Desk *desk) noexcept nogil:
     cdef const Layout *layout = desk.band.layout
     cdef index_t row
-    open_band(&desk.band, 2 if layout.target.planar else 3 if layout.lanewise else AXES)
+    open_band(&desk.band)
     if layout.transformed:
         for row in range(desk.band.listed):
             desk.a_rows[row], desk.out_rows[row] = row * layout.tile_pitch, row * layout.width
@@ -127,20 +135,22 @@ cdef void convolve_unit(const Forward *call, Desk *desk, const Unit *unit, const
     if band.loaded != unit.source_channel:
         load_source(band, call.source, unit, True)
         desk.suspect_count = 0
-        if layout.transformed and not is_calm(&band.source.route, band.peaks, layout.source.positions, layout.chunk):
+        if layout.transformed and not is_calm(band.route_peaks, band.source.route.pixels):
+            place_peaks(layout, &band.source.route, band.route_peaks, band.peaks)
             for tile in range(band.listed):
                 desk.suspects[desk.suspect_count] = tile
                 desk.suspect_count += is_suspect(layout, band.peaks, band.source.tiles[tile])
     for phase in range(layout.phases // layout.phase_group):
-        if layout.target.planar:
-            multiply_planes(desk, unit, panel, phase * layout.phase_group)
-        elif layout.lanewise:
+        if layout.lanes == POSITIONS:
+            multiply_planes(call, desk, unit, panel, phase * layout.phase_group)
+        elif layout.lanes == GROUPS:
             slide_rows(desk, unit, panel, phase)
         elif layout.transformed:
             multiply_points(desk, unit, panel, phase)
         else:
             multiply_pixels(desk, unit, panel, phase)
-    scatter(&band.target, call.target, unit.target_channel, unit.target_count, call.bias)
+    if not layout.target.in_place:
+        scatter(&band.target, call.target, unit.target_channel, unit.target_count, call.bias)
 
 
 cdef void repair_suspects(const Forward *call, const Desk *desk, Desk *spare, const Unit *unit) noexcept nogil:

@@ -51,9 +51,8 @@ cdef void add_band(Ledger *ledger, const Unit *unit, real *sums, bint accumulate
     cdef const Layout *layout = band.layout
     cdef index_t point, first, zero = 0
     cdef Product product
-    product.pairing = LANEWISE if layout.lanewise else SCALARS
-    product.columns, product.b_column = ceil_div(unit.target_count, LANES), LANES
-    product.out, product.accumulate, product.shifted, product.agenda = sums, accumulate, False, &band.agenda
+    begin_product(&product, LANEWISE if layout.lanes == GROUPS else SCALARS, &band.agenda)
+    product.columns, product.out, product.accumulate = ceil_div(unit.target_count, LANES), sums, accumulate
     product.spans, product.depth = band.listed, band.counts[3]
     product.a, product.a_spans, product.a_step = band.source.data, band.source.tiles, layout.source.place_step
     product.b, product.b_spans, product.b_step = band.target.data, band.target.tiles, layout.target.place_step
@@ -109,7 +108,7 @@ cdef void gradient_job(const void *context, index_t job, void *scratch) noexcept
     for band_index in range(first_band, min(first_band + layout.bands_per_job, layout.bands)):
         locate_band(layout, band_index, band.origin)
         locate_band(layout, (band_index + 1) % layout.bands, next_origin)
-        open_band(band, 2 if layout.target.planar else AXES if layout.transformed else 3)
+        open_band(band)
         for index in range(units):
             unit, following = following, unit_at(layout, first_unit + (index + 1) % units)
             origin = &next_origin[0] if index + 1 == units else &band.origin[0]
@@ -120,7 +119,7 @@ cdef void gradient_job(const void *context, index_t job, void *scratch) noexcept
                 load_source(band, call.source, &unit, False)
             if ledger.listed_depth != unit.depth:
                 list_rows(&ledger, unit.depth)
-            gather(&band.target, call.target, unit.target_channel, unit.target_count)
+            gather(&band.target, call.target, unit.target_channel, unit.target_count, NULL)
             add_band(&ledger, &unit, ledger.sums + index * size, band_index > first_band)
     for index in range(units):
         unit, sums = unit_at(layout, first_unit + index), ledger.sums + index * size

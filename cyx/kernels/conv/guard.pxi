@@ -21,53 +21,28 @@ cdef inline lane_int wild_bits() noexcept nogil:
     return bits_of(2.0 ** 100 if sizeof(real) == 4 else 2.0 ** 1000)
 
 
-cdef inline index_t pixel_at(index_t place, index_t pitch) noexcept nogil:
-    """Divide by a pitch of one or two vectors, without a division."""
-    return <index_t>(<size_t>place // LANES >> (pitch > LANES))
-
-
-cdef void measure_pixels(
-    const real *sheet, index_t pixels, index_t pitch, index_t width, lane_int *peaks, bint merge
-) noexcept nogil:
-    """Record the largest magnitude among each pixel's channels. `pixels` fills whole vectors."""
-    cdef vec found[LANES]
-    cdef ivec peak
-    cdef index_t block, column
-    cdef int i, level, live
-    for block in range(pixels // LANES):
-        for i in range(LANES):
-            found[i] = from_bits(magnitude(load(sheet + i * pitch)))
-        for column in range(1, width // LANES):
-            for i in range(LANES):
-                peak = magnitude(load(sheet + i * pitch + column * LANES))
-                found[i] = from_bits(imax(to_bits(found[i]), peak))
-        for level in range(4):
-            live = LANES >> (level + 1)
-            for i in range(LANES // 2):
-                if i < live:
-                    peak = to_bits(evens(found[2 * i], found[2 * i + 1]))
-                    found[i] = from_bits(imax(peak, to_bits(odds(found[2 * i], found[2 * i + 1]))))
-        if merge:
-            found[0] = from_bits(imax(to_bits(found[0]), to_bits(load(<real *>peaks))))
-        store(<real *>peaks, found[0])
-        sheet, peaks = sheet + LANES * pitch, peaks + LANES
-
-
 cdef inline lane_int drowning_gap() noexcept nogil:
     return bits_of(DROWNING_RATIO) - bits_of(1)
 
 
-cdef bint is_calm(const Route *route, lane_int *peaks, index_t pixels, index_t pitch) noexcept nogil:
-    """Mark a band's padding in `peaks`, and clear all its tiles at once if its pixels are alike."""
+cdef bint is_calm(const lane_int *peaks, index_t pixels) noexcept nogil:
+    """Clear all of a band's tiles at once, if its pixels are alike."""
     cdef ivec peak, largest = isplat(0), least = ~isplat(wild_bits())  # whose order is reversed
-    cdef index_t i, at
-    for i in range(route.blanks):
-        at = pixel_at(route.blank_places[i], pitch)
-        peaks[at] = peaks[at] or PADDING  # folded pixels can be padding in part
-    for i in range(ceil_div(pixels, LANES)):
-        peak = iselect(igreater(isplat(lanes_below(pixels - i * LANES)), iota()), to_bits(load(<real *>peaks + i * LANES)), isplat(PADDING))
-        largest, least = imax(largest, peak), imax(least, ~magnitude(from_bits(peak)))
+    cdef index_t block
+    for block in range(ceil_div(pixels, LANES)):
+        peak = to_bits(load(<const real *>peaks + block * LANES))
+        peak = iselect(igreater(isplat(lanes_below(pixels - block * LANES)), iota()), peak, isplat(peaks[0]))
+        largest, least = imax(largest, peak), imax(least, ~peak)
     return largest_lane(largest) <= min(wild_bits(), ~largest_lane(least) + drowning_gap())
+
+
+cdef void place_peaks(const Layout *layout, const Route *route, const lane_int *listed, lane_int *peaks) noexcept nogil:
+    cdef index_t i, at
+    for i in range(layout.source.positions):
+        peaks[i] = PADDING
+    for i in range(route.pixels):
+        at = route.places[i] // layout.chunk
+        peaks[at] = max(peaks[at], listed[i])
 
 
 cdef struct Census:
@@ -79,11 +54,11 @@ cdef inline Census tile_census(
     const Layout *layout, const lane_int *peaks, index_t place, lane_int loud
 ) noexcept nogil:
     cdef Census census = Census(0, 0, 0, 0, 0)
-    cdef index_t source, row_step = pixel_at(layout.source.row_step, layout.chunk)
+    cdef index_t source, row_step = layout.source.row_step // layout.chunk
     cdef const lane_int *row
     cdef int y, x
     for source in range(layout.sources):
-        row = peaks + pixel_at(place + layout.source_places[source], layout.chunk)
+        row = peaks + (place + layout.source_places[source]) // layout.chunk
         for y in range(layout.sizes[0]):
             for x in range(layout.sizes[1]):
                 census.largest = max(census.largest, row[x])

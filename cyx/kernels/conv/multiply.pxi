@@ -25,8 +25,16 @@ cdef struct Product:
     real *out
     const index_t *out_rows
     bint accumulate
+    int last_lanes  # of the last column, that may be touched
+    const real *row_bias  # or NULL
     bint shifted  # whether the spans are shifts of one image, which should meet it in the first cache
     Agenda *agenda
+
+
+cdef inline void begin_product(Product *product, Pairing pairing, Agenda *agenda) noexcept nogil:
+    product.pairing, product.agenda, product.b_column = pairing, agenda, LANES
+    product.accumulate = product.shifted = False
+    product.last_lanes, product.row_bias = LANES, NULL
 
 
 cdef inline bint fits(int rows, int columns) noexcept nogil:
@@ -79,11 +87,13 @@ cdef inline void register_tile(
     cdef const index_t *b_spans = p.b_spans
     cdef index_t depth = p.depth, a_step = p.a_step, b_step = p.b_step
     cdef real *out
+    cdef vec start
     cdef int i, j
     for i in range(rows):
         offsets[i] = p.a_rows[row + i]
+        start = splat(p.row_bias[row + i]) if not vectors and p.row_bias else splat(0)
         for j in range(columns):
-            total[i * columns + j] = splat(0)
+            total[i * columns + j] = start
     if depth == 1:
         for span in range(p.spans):
             add_terms(vectors, rows, columns, total, a_start + a_spans[span], offsets, b_start + b_spans[span], b_column)
@@ -96,12 +106,14 @@ cdef inline void register_tile(
     cdef real *out_start = p.out + column * LANES
     cdef const index_t *out_rows = p.out_rows + row
     cdef bint accumulate = p.accumulate
+    cdef int lanes, last_lanes = p.last_lanes if column + columns == p.columns else <int>LANES
     for i in range(rows):
         out = out_start + out_rows[i]
         for j in range(columns):
+            lanes = last_lanes if not vectors and j == columns - 1 else <int>LANES
             if accumulate:
-                total[i * columns + j] = total[i * columns + j] + load(out + j * LANES)
-            store(out + j * LANES, total[i * columns + j])
+                total[i * columns + j] = total[i * columns + j] + load_lanes(out + j * LANES, 0, lanes)
+            store_lanes(out + j * LANES, total[i * columns + j], 0, lanes)
 
 
 # A rectangle of equal register tiles.
@@ -216,5 +228,5 @@ cdef void multiply(const Product *whole) noexcept nogil:
             block.depth = part_size(depths, j)
             block.a, block.b = whole.a + k * whole.a_step, whole.b + k * whole.b_step
             multiply_block(&block, across, down)
-            block.accumulate = True
+            block.accumulate, block.row_bias = True, NULL
             k += block.depth

@@ -31,13 +31,19 @@ cdef inline int stored_lanes(const Route *route, int channels) noexcept nogil:
 
 cdef inline void gather_square(
     bint plain, Image image, index_t at, index_t stride, int channels, int pixels,
-    real *sheet, const index_t *places, int stored,
+    real *sheet, const index_t *places, int stored, lane_int *peaks,
 ) noexcept nogil:
     cdef vec square[LANES]
+    cdef ivec peak
     cdef int i
     for i in range(LANES):
         square[i] = fetch(plain, image, at, 0, pixels) if i < channels else splat(0)
         at += stride
+    if peaks:
+        peak = to_bits(load(<real *>peaks))
+        for i in range(LANES):
+            peak = imax(peak, magnitude(square[i]))
+        store(<real *>peaks, from_bits(peak))
     transpose(square)
     for i in range(LANES):
         if i < pixels:
@@ -65,11 +71,12 @@ cdef inline vec bias_lanes(const real *bias, index_t first, int count) noexcept 
 
 cdef inline void move_transposed(
     bint gather, bint plain, Image image, index_t origin, const Route *route, index_t channels,
-    real *sheet, const real *bias,
+    real *sheet, const real *bias, lane_int *peaks,
 ) noexcept nogil:
     cdef const index_t *places
     cdef index_t block, run, at, left, stride = route.channel_stride
     cdef int count, pixels
+    cdef lane_int *noted
     cdef vec shift
     for block in range(ceil_div(channels, LANES)):
         count = lanes_below(channels - block * LANES)
@@ -79,13 +86,14 @@ cdef inline void move_transposed(
             at, left = origin + block * LANES * stride + route.starts[run], route.lengths[run]
             while left:
                 pixels = lanes_below(left)
+                noted = peaks + (places - route.places) if peaks else peaks
                 if plain and count == LANES and pixels == LANES:
                     if gather:
-                        gather_square(True, image, at, stride, LANES, LANES, sheet, places, LANES)
+                        gather_square(True, image, at, stride, LANES, LANES, sheet, places, LANES, noted)
                     else:
                         scatter_square(True, image, at, stride, LANES, LANES, sheet, places, shift)
                 elif gather:
-                    gather_square(plain, image, at, stride, count, pixels, sheet, places, stored_lanes(route, count))
+                    gather_square(plain, image, at, stride, count, pixels, sheet, places, stored_lanes(route, count), noted)
                 else:
                     scatter_square(plain, image, at, stride, count, pixels, sheet, places, shift)
                 at, left, places = at + pixels, left - pixels, places + pixels
@@ -101,9 +109,17 @@ cdef inline void move_vector(
         deposit(plain, image, at + channel, load(place + channel) + bias_lanes(bias, channel, count), 0, count)
 
 
+cdef inline lane_int largest_magnitude(const real *values, index_t count) noexcept nogil:
+    cdef ivec peak = isplat(0)
+    cdef index_t block
+    for block in range(ceil_div(count, LANES)):
+        peak = imax(peak, magnitude(load_lanes(values + block * LANES, 0, lanes_below(count - block * LANES))))
+    return largest_lane(peak)
+
+
 cdef inline void move_straight(
     bint gather, bint plain, Image image, index_t origin, const Route *route, index_t channels,
-    real *sheet, const real *bias,
+    real *sheet, const real *bias, lane_int *peaks,
 ) noexcept nogil:
     cdef const index_t *places = route.places
     cdef index_t run, pixel, block, at, whole = channels // LANES, stride = route.pixel_stride
@@ -117,33 +133,39 @@ cdef inline void move_straight(
                 move_vector(gather, plain, image, at, place, LANES, LANES, bias, block * LANES)
             if rest:
                 move_vector(gather, plain, image, at, place, rest, stored, bias, whole * LANES)
+            if gather and peaks:
+                peaks[0] = max(peaks[0], largest_magnitude(place, channels))
+                peaks += 1
             at += stride
         places += route.lengths[run]
 
 
 cdef inline void move_pixels(
     bint gather, Image image, index_t origin, const Route *route, index_t channels,
-    real *sheet, const real *bias,
+    real *sheet, const real *bias, lane_int *peaks,
 ) noexcept nogil:
     if route.channel_stride == 1:
         if is_plain(image):
-            move_straight(gather, True, image, origin, route, channels, sheet, bias)
+            move_straight(gather, True, image, origin, route, channels, sheet, bias, peaks)
         else:
-            move_straight(gather, False, image, origin, route, channels, sheet, bias)
+            move_straight(gather, False, image, origin, route, channels, sheet, bias, peaks)
     elif is_plain(image):
-        move_transposed(gather, True, image, origin, route, channels, sheet, bias)
+        move_transposed(gather, True, image, origin, route, channels, sheet, bias, peaks)
     else:
-        move_transposed(gather, False, image, origin, route, channels, sheet, bias)
+        move_transposed(gather, False, image, origin, route, channels, sheet, bias, peaks)
 
 
 cdef void gather_pixels(
-    Image image, index_t origin, const Route *route, index_t channels, real *sheet
+    Image image, index_t origin, const Route *route, index_t channels, real *sheet, lane_int *peaks
 ) noexcept nogil:
-    """Fill the sheet, with zeros for padding and, unless packed, up to a whole vector of channels."""
+    """Fill the sheet, with zeros for padding and, unless packed, up to a whole vector of channels.
+
+    Raise `peaks`, unless NULL, to the largest magnitude in each pixel of the route.
+    """
     cdef const index_t *places = route.blank_places
     cdef index_t block, blank, blanks = route.blanks
     cdef int stored
-    move_pixels(True, image, origin, route, channels, sheet, NULL)
+    move_pixels(True, image, origin, route, channels, sheet, NULL, peaks)
     for block in range(ceil_div(channels, LANES)):
         stored = stored_lanes(route, lanes_below(channels - block * LANES))
         for blank in range(blanks):
@@ -153,4 +175,4 @@ cdef void gather_pixels(
 cdef void scatter_pixels(
     Image image, index_t origin, const Route *route, index_t channels, real *sheet, const real *bias
 ) noexcept nogil:
-    move_pixels(False, image, origin, route, channels, sheet, bias)
+    move_pixels(False, image, origin, route, channels, sheet, bias, NULL)

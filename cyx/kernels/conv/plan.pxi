@@ -3,6 +3,12 @@
 cdef enum:
     AXES = 4  # batch, depth, height, width
 
+# What the lanes of a vector hold.
+cdef enum:
+    FILTERS
+    GROUPS
+    POSITIONS
+
 cdef struct Axis:
     index_t size, stride, scale, entries
     const index_t *indices
@@ -34,7 +40,9 @@ cdef struct Layout:
     Banding banding[AXES]
     Side source, target
     Weights weights
-    bint lanewise, transformed
+    int lanes
+    int listed_axes  # the leading ones, along which a band lists its tiles; a product runs along the rest
+    bint transformed
     int sizes[2]
     int outputs[2]
     int taps[2]
@@ -79,7 +87,7 @@ cdef class Plan:
             layout.outputs[i], layout.taps[i] = tables.outputs[i], tables.taps[i]
             layout.sizes[i] = layout.outputs[i] + layout.taps[i] - 1
         layout.points = layout.sizes[0] * layout.sizes[1]
-        layout.transformed, layout.lanewise = layout.points > 1, tables.lanewise
+        layout.transformed, layout.lanes, layout.listed_axes = layout.points > 1, tables.lanes, tables.listed_axes
         layout.phases, layout.phase_places = len(tables.phase_places), self.keep(tables.phase_places)
         layout.sources, layout.source_places = len(tables.source_places), self.keep(tables.source_places)
         layout.phase_group, layout.least_window, layout.pace = tables.phase_group, tables.least_window, tables.pace
@@ -146,8 +154,8 @@ cdef Unit unit_at(const Layout *layout, index_t index) noexcept nogil:
     unit.depth = min(layout.depth_block, layout.depth - first_depth)
     unit.target_channel = group * layout.filters + first_filter
     unit.target_count = min(layout.width, layout.filters - first_filter)
-    unit.source_channel = unit.target_channel if layout.lanewise else group * layout.depth + first_depth
-    unit.source_count = unit.target_count if layout.lanewise else unit.depth
+    unit.source_channel = unit.target_channel if layout.lanes == GROUPS else group * layout.depth + first_depth
+    unit.source_count = unit.target_count if layout.lanes == GROUPS else unit.depth
     unit.weight_offset = (
         group * layout.weights.group_stride
         + first_filter * layout.weights.filter_stride

@@ -94,7 +94,7 @@ cdef void move_panel(
         sheet = packer.strip if layout.transformed else rows
         first = origin + unit.weight_offset + first * layout.weights.depth_stride
         if pack:
-            gather_pixels(image, first, &packer.route, unit.target_count, sheet)
+            gather_pixels(image, first, &packer.route, unit.target_count, sheet, NULL)
         if layout.transformed:
             transform_strip(pack, packer, channels, width, rows)
         if peaks:

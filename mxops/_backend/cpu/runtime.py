@@ -99,7 +99,8 @@ def _configure() -> None:
     shared = min(_environment_number("OMP_NUM_THREADS", 0, cores) or cores, cores)
     set_num_threads(_environment_number("MXOPS_NUM_THREADS", 1, shared))
     total = machine.usable_memory()
-    memory.set_limits(idle=min(total // 8, _MOST_IDLE_BYTES), request=total)
+    memory.set_limits(idle=min(total // 8, _MOST_IDLE_BYTES), total=total)
+    memory.watch(machine.available_memory)
 
 
 _configure()

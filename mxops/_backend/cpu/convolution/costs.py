@@ -66,7 +66,8 @@ def _move(design: Design, is_source: bool, channels: int) -> _Move:
     lines = pixels * channels * itemsize / LINE_BYTES + runs
     cycles = lines * line_price(array_bytes)
     if form is Form.IN_PLACE:
-        return _Move(cycles + lines * PRICES.in_place_line, pixels * channels / lanes, 0)
+        price = PRICES.in_place_line if is_source else PRICES.written_line
+        return _Move(cycles + lines * price, pixels * channels / lanes * is_source, 0)
     cycles += runs * (PRICES.run + missed(array_bytes, L2_BYTES) * PRICES.distant_run)
 
     if form is Form.PLANES:
@@ -126,6 +127,9 @@ def _products(design: Design, tiles: float, filters: int) -> float:
     spans = prod([scheme.products for scheme in method.schemes]) / count
     row_taps = len(method.schemes[-1].pieces) / len(method.problem.axes[-1].phases)
     columns = ceil_div(filters, lanes)
+    if method.target_in_place:
+        row = _product(design, filters, ceil_div(across.tiles, lanes), spans, depth)
+        return count * tiles / across.tiles * row
     if method.lanes is Lanes.POSITIONS:
         slices = tiles / (down.tiles * across.tiles)
         flat = ceil_div((down.tiles - 1) * design.banding.source[-1].length + across.tiles, lanes)

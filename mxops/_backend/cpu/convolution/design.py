@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from itertools import groupby
 from math import gcd, prod
 from typing import NamedTuple
@@ -21,12 +21,12 @@ from mxops._backend.cpu.convolution.schemes import Scheme
 CHUNK_VECTORS = 2  # of source channels, transformed together
 
 
-class Lanes(Enum):
+class Lanes(IntEnum):
     """What the lanes of a vector hold."""
 
-    FILTERS = auto()  # for dense layers
-    GROUPS = auto()  # for depthwise layers
-    POSITIONS = auto()  # for layers with too few channels to fill a vector
+    FILTERS = 0  # for dense layers
+    GROUPS = 1  # for depthwise layers
+    POSITIONS = 2  # for layers with too few channels to fill a vector
 
 
 class Form(Enum):
@@ -34,7 +34,7 @@ class Form(Enum):
 
     PLANES = auto()
     PIXELS = auto()  # each pixel's channels together, on whole vectors
-    IN_PLACE = auto()  # not at all: where no tap reads padding, scalars can come from the array
+    IN_PLACE = auto()  # not at all: the products read an unpadded source, or write rows of a target
     FOLDED = auto()  # few channels, side by side with those of the stride's other phases
 
 
@@ -60,6 +60,7 @@ class Method(NamedTuple):
     source: Form
     schemes: tuple[Scheme, ...]
     gradient: bool
+    target_in_place: bool = False
 
     @property
     def points(self) -> int:
@@ -71,6 +72,8 @@ class Method(NamedTuple):
 
     @property
     def target(self) -> Form:
+        if self.target_in_place:
+            return Form.IN_PLACE
         return Form.PLANES if self.target_planar else Form.PIXELS
 
     @property
@@ -99,7 +102,7 @@ class Banding(NamedTuple):
 def banding_for(method: Method, cuts: tuple[Cut, ...]) -> Banding:
     pairs = list(zip(method.schemes, cuts, strict=True))
     # With positions in the lanes, the gaps between a band's rows are computed too.
-    tight = method.target_planar and cuts[-2].tiles > 1
+    tight = method.target is Form.PLANES and cuts[-2].tiles > 1
     return Banding(
         cuts,
         prod(band_count(*pair) for pair in pairs),

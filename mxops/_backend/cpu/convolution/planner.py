@@ -19,7 +19,7 @@ from mxops._backend.cpu.convolution.schemes import Scheme, scheme_for, transform
 
 # Keeps float32 within 1e-5 of the largest result, with a margin of about two.
 MOST_ERROR_GROWTH = 15.0
-_SCHEMES_PER_AXIS = 4
+_BEST_PAIRS = 2
 _MOST_SLIDING_TAPS = 1024  # their sum is not blocked
 BAND_TILES = (1, 6, 12, 18, 24, 32, 48, 64, 96, 128, 192, 384, 768, 1536, 3072, 6144, 16384)
 _LARGEST_BAND_BYTES = 4 * L2_BYTES
@@ -32,25 +32,33 @@ Priced = tuple[float, Design]
 
 
 def _multiplies(schemes: Iterable[Scheme]) -> int:
-    return prod(scheme.tiles * scheme.products for scheme in schemes)
+    return prod([scheme.multiplies for scheme in schemes])
+
+
+def _points(schemes: Iterable[Scheme]) -> int:
+    return prod([scheme.points for scheme in schemes])
 
 
 def _transform_pairs(direct: tuple[Scheme, ...], gradient: bool) -> list[tuple[Scheme, ...]]:
     """Offer transforms of the last two axes, fewest multiplies first."""
-    options = []
+    ladders = []
     for plain in direct[-2:]:
-        # A larger transform has to save multiplies to be worth its error.
-        ladder = [plain]
-        for scheme in sorted(transformed_schemes(plain.axis), key=lambda scheme: scheme.points):
-            if _multiplies([scheme]) < _multiplies(ladder[-1:]):
+        ladder = [plain]  # each step up adds points and error, so it has to save multiplies
+        for scheme in sorted(transformed_schemes(plain.axis), key=lambda s: (s.points, s.multiplies)):
+            if scheme.multiplies < ladder[-1].multiplies:
                 ladder.append(scheme)
-        options.append([plain, *ladder[1:][-_SCHEMES_PER_AXIS:]])
+        ladders.append(ladder)
     pairs = [
         (*direct[:-2], down, across)
-        for down, across in product(*options)
+        for down, across in product(*ladders)
         if 1 < down.error_growth(gradient) * across.error_growth(gradient) <= MOST_ERROR_GROWTH
     ]
-    return sorted(pairs, key=_multiplies)
+    # After the best few, only those with fewer points: their weights and transforms cost less.
+    offered: list[tuple[Scheme, ...]] = []
+    for pair in sorted(pairs, key=lambda pair: (_multiplies(pair), -pair[-1].points)):
+        if len(offered) < _BEST_PAIRS or _points(pair) < min(map(_points, offered)):
+            offered.append(pair)
+    return offered
 
 
 def methods(
@@ -62,20 +70,23 @@ def methods(
     source must be contiguous.
     """
     direct = tuple(scheme_for(axis) for axis in problem.axes)
-    across = direct[-1]
+    across, native = direct[-1], vectors.itemsize == vectors.stored_itemsize
     if problem.depth == problem.filters == 1 and problem.used_taps <= _MOST_SLIDING_TAPS:
         yield Method(across_groups(problem), vectors, Lanes.GROUPS, Form.PIXELS, direct, gradient)
     if shortcuts or not gradient:
-        yield Method(problem, vectors, Lanes.POSITIONS, Form.PLANES, direct, gradient)
+        planes = Method(problem, vectors, Lanes.POSITIONS, Form.PLANES, direct, gradient)
+        yield planes
+        if native and not (gradient or problem.channels_last) and problem.has_whole_rows:
+            yield planes._replace(target_in_place=True)
     dense = Method(problem, vectors, Lanes.FILTERS, Form.PIXELS, direct, gradient)
     adjacent = all(a.phase != b.phase or b.window == a.window + 1 for a, b in pairwise(across.pieces))
     thin = problem.depth < vectors.lanes
     yield dense._replace(source=Form.FOLDED) if thin and adjacent else dense
-    if shortcuts and vectors.itemsize == vectors.stored_itemsize and not problem.reads_padding:
+    if shortcuts and native and not problem.reads_padding:
         yield dense._replace(source=Form.IN_PLACE)
     if not problem.channels_last:
         yield dense._replace(source=Form.PLANES)
-    for schemes in _transform_pairs(direct, gradient) if transforms else ():
+    for schemes in _transform_pairs(direct, gradient) if transforms and problem.depth > 1 else ():
         folds = thin and _folds_into(schemes, problem.depth, CHUNK_VECTORS * vectors.lanes)
         yield dense._replace(schemes=schemes, source=Form.FOLDED if folds else Form.PIXELS)
 

@@ -58,6 +58,13 @@ class Problem(NamedTuple):
         return all(len(axis.phases) >= min(axis.target_scale, axis.target) for axis in self.axes)
 
     @property
+    def has_whole_rows(self) -> bool:
+        """Tell whether each row of the grid, in each phase, is a dense row of the target."""
+        return self.axes[-1].target_scale == 1 and all(
+            (axis.grid - 1) * axis.target_scale + axis.phases[-1] < axis.target for axis in self.axes
+        )
+
+    @property
     def reads_padding(self) -> bool:
         return any(
             not 0 <= tap.offset < axis.source - (axis.grid - 1) * axis.source_scale

@@ -45,6 +45,10 @@ class Scheme(NamedTuple):
     def points(self) -> int:
         return self.outputs + self.taps - 1
 
+    @property
+    def multiplies(self) -> int:
+        return self.tiles * self.products
+
     def error_growth(self, gradient: bool) -> float:
         results = self.taps if gradient else self.outputs
         return _ERROR_GROWTH[self.points][results - 2] if self.points > 1 else 1.0
@@ -91,5 +95,5 @@ def transformed_schemes(axis: Axis) -> Iterator[Scheme]:
             continue
         for points in range(max(taps + 1, min(_ERROR_GROWTH)), max(_ERROR_GROWTH) + 1):
             scheme = scheme_for(axis, points + 1 - taps, taps, axis.spacing)
-            if scheme.tiles * scheme.products < axis.grid * len(axis.taps):
+            if scheme.multiplies < axis.grid * len(axis.taps):
                 yield scheme

@@ -88,6 +88,7 @@ class Sheet:
         lengths = [footprint.residues * footprint.length for footprint in self._footprints]
         flat = method.target is Form.PLANES  # then one flat index must serve both sheets
         row = self._design.banding.source[-1].length if flat else lengths[-1]
+        row = round_up(row, lanes) if method.target_in_place else row
         plane = round_up(row * lengths[-2], lanes if flat else 1)
         block = plane * lengths[0] * lengths[1]
         if self.planar and block >= lanes:
@@ -110,7 +111,7 @@ class Sheet:
                 pitch = prod(counts[axis + 1 :]) * channels
             self._segment_places.append([segment * pitch for segment in range(count)])
         self.positions = positions = block * prod(counts[:outer])
-        self.channel_step = skewed(positions + flat * lanes, lanes) if self.planar else 1
+        self.channel_step = skewed(positions + method.target_planar * lanes, lanes) if self.planar else 1
         self.extent = (
             channels * self.channel_step if self.planar else pixel * round_up(positions, lanes)
         )

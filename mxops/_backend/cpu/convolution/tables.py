@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from mxops._backend.cpu.convolution.bands import Cut, band_count, round_up
-from mxops._backend.cpu.convolution.design import Design, Form, Lanes
+from mxops._backend.cpu.convolution.design import Design, Form, Lanes, Method
 from mxops._backend.cpu.convolution.schemes import Scheme
 from mxops._backend.cpu.convolution.sheets import Sheet, skewed
 from mxops._backend.cpu.convolution.terms import Terms
@@ -33,6 +33,13 @@ def _fewest_taps(scheme: Scheme) -> int:
     return min(Counter(tap.phase for tap in scheme.axis.taps).values())
 
 
+def _listed_axes(method: Method) -> int:
+    if method.target is Form.PLANES:
+        return 2
+    by_rows = method.lanes is not Lanes.FILTERS or (method.gradient and method.points == 1)
+    return 3 if by_rows else 4
+
+
 class Tables:
     """The kernels' `Plan` reads the attributes."""
 
@@ -40,7 +47,8 @@ class Tables:
         method, cuts = design.method, design.banding.cuts
         schemes, lanes = method.schemes, method.vectors.lanes
         self.design, self.problem, self.cycles = design, method.problem, cycles
-        self.lanewise, self.phase_group = method.lanes is Lanes.GROUPS, method.phase_group
+        self.lanes, self.phase_group = method.lanes, method.phase_group
+        self.listed_axes = _listed_axes(method)
         self.outputs = (schemes[-2].outputs, schemes[-1].outputs)
         self.taps = (schemes[-2].taps, schemes[-1].taps)
         self.banding = [BandOrigins(*pair) for pair in zip(schemes, cuts, strict=True)]
