@@ -9,6 +9,7 @@ from mxops.context import (
     cpu_pinned,
     current_context,
     current_device,
+    empty_cache,
     gpu,
     num_gpus,
 )
@@ -33,6 +34,7 @@ __all__ = [
     "current_context",
     "current_device",
     "device",
+    "empty_cache",
     "gpu",
     "is_np_array",
     "is_np_shape",

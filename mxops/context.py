@@ -11,6 +11,7 @@ __all__ = [
     "cpu_pinned",
     "current_context",
     "current_device",
+    "empty_cache",
     "gpu",
     "num_gpus",
 ]
@@ -31,6 +32,11 @@ def cpu_pinned(device_id: int = 0) -> Context:
 def gpu(device_id: int = 0) -> Context:
     """Name a GPU. Making an array on one that `num_gpus` does not count is an error."""
     return Context("gpu", device_id)
+
+
+def empty_cache() -> None:
+    """Return the current device's idle buffers to the system."""
+    current_context().empty_cache()
 
 
 def num_gpus() -> int:

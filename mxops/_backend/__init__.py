@@ -7,8 +7,10 @@ from collections.abc import Iterator
 
 from mxops._backend import cpu
 from mxops._backend.interface import Backend
+from mxops._base.devices import Context
 
 active: Backend = cpu
+Context._cache_emptiers |= dict.fromkeys(("cpu", "cpu_pinned", "cpu_shared"), cpu.empty_cache)
 
 
 @contextlib.contextmanager

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
+from typing import ClassVar
 
 from mxops._base.attributes import parse_choice, parse_int
 from mxops._base.errors import ArgumentTypeError, MXNetError
@@ -16,6 +18,8 @@ class Context:
     __slots__ = ("device_id", "device_type")
     device_type: str
     device_id: int
+    # By device type. The back ends, which this layer cannot import, are entered from above.
+    _cache_emptiers: ClassVar[dict[str, Callable[[], None]]] = {}
 
     def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
         if isinstance(device_type, Context):
@@ -26,6 +30,10 @@ class Context:
     @property
     def device_typeid(self) -> int:
         return _TYPE_IDS[self.device_type]
+
+    def empty_cache(self) -> None:
+        """Return the device's idle buffers to the system."""
+        self._cache_emptiers[parse_device(self).device_type]()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Context) and repr(self) == repr(other)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
+MEMINFO = Path("/proc/meminfo")
 
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:
@@ -42,8 +43,41 @@ def usable_cores() -> int:
     return min(limits)
 
 
+def _counters(file: Path) -> dict[str, int]:
+    """Read a file with a name and a number on each line."""
+    try:
+        lines = map(str.split, file.read_text().splitlines())
+    except OSError:
+        return {}
+    return {name.rstrip(":"): int(number) for name, number, *_ in lines}
+
+
+def _memory_limit(folder: Path) -> list[int]:
+    return _limit(folder, "memory.max") or _limit(folder, "memory.limit_in_bytes")
+
+
+def _physical_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
 def usable_memory() -> int:
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    limits = (limit for folder in _cgroup_folders("memory") for limit in _memory_limit(folder))
+    return min([_physical_memory(), *limits])
+
+
+def available_memory() -> int:
+    """Estimate the bytes that can still be written to. Cached files count as free."""
+    system, physical = _counters(MEMINFO), _physical_memory()
+    amounts = [physical]
+    if "MemAvailable" in system:
+        amounts.append(1024 * (system["MemAvailable"] + system.get("SwapFree", 0)))
     for folder in _cgroup_folders("memory"):
-        limits += _limit(folder, "memory.max") or _limit(folder, "memory.limit_in_bytes")
-    return min(limits)
+        limit = _memory_limit(folder)
+        if not limit or limit[0] >= physical:
+            continue
+        used = _limit(folder, "memory.current") or _limit(folder, "memory.usage_in_bytes")
+        stat = _counters(folder / "memory.stat")
+        files = ("active_file", "inactive_file")
+        cached = sum(stat.get(f"total_{name}", stat.get(name, 0)) for name in files)
+        amounts.append(limit[0] - sum(used) + cached)
+    return max(min(amounts), 0)
