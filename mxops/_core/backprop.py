@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from mxops._backend.interface import Buffer
+from mxops._base import blocks
 from mxops._base.errors import MXNetError, blame
 from mxops._core.array import Array, Spec, storage_of
 from mxops._core.primitive import Primitive, vjp
@@ -23,6 +24,8 @@ _FREED = (
 
 
 class _Accumulate(Primitive):
+    elementwise = True
+
     def infer(self, first: Array, second: Array) -> Spec:
         return first.shape, first._dtype
 
@@ -99,17 +102,17 @@ def deliver(found: dict[Variable, Array | None]) -> None:
             found[variable] = Array(copy_of(gradient._data), gradient._device)
     for variable, gradient in found.items():
         target = variable.grad
+        mark_written(target)  # first, since Ctrl-C can leave it half written
         if variable.grad_req == "add":
             if gradient is not None:
                 with np.errstate(all="ignore"):
-                    target._data += gradient._data
+                    blocks.apply(_accumulate.forward, target._data, target._data, gradient._data)
         elif gradient is None:
-            target._data.fill(0)
+            blocks.assign(target._data, 0)
         elif hold(gradient):
-            target._data[...] = gradient._data
+            blocks.assign(target._data, gradient._data)
         else:
             move_into(target, Array(gradient._data, gradient._device))
-        mark_written(target)
 
 
 def _edge_of(head: Array) -> Edge:
@@ -139,7 +142,10 @@ def _ancestors(heads: Iterable[Node]) -> list[Node]:
 def _ones(head: Array, node: Node) -> Array:
     ones = np.broadcast_to(np.ones((), head._dtype), head.shape)
     uniform = node.takes_uniform_gradient and not state.recording
-    return Array(ones if uniform else copy_of(ones), head._device)
+    try:
+        return Array(ones if uniform else copy_of(ones), head._device)
+    except MemoryError as error:
+        raise blame(f"backward of {node.name}", error) from None
 
 
 def _send(pending: _Pending, edge: Edge, gradient: Array) -> None:

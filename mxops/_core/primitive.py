@@ -9,10 +9,11 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from mxops import _backend
+from mxops._base import blocks
 from mxops._base.errors import MXNetError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec
-from mxops._core.storage import allocate
+from mxops._core.destination import allocate_result
 from mxops._core.tape import Edge, Node, Saved, live_edge, state
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -56,6 +57,7 @@ class Primitive:
 
     constant_in: ClassVar[tuple[str, ...]] = ()  # inputs whose gradient is zero
     takes_uniform_gradient: ClassVar[bool] = False
+    elementwise: ClassVar[bool] = False  # `forward` can run on any block of the result alone
     _vjps: dict[int, Vjp | None]
 
     def __init_subclass__(cls) -> None:
@@ -87,9 +89,11 @@ class Primitive:
 
     def evaluate(self, *inputs: Any, **named: Any) -> Array:
         """Make the result. A primitive that does not fill a new buffer overrides this."""
-        out = allocate(*self.infer(*inputs))
-        if out.size:
-            with np.errstate(all="ignore"):
+        out = allocate_result(*self.infer(*inputs))
+        with np.errstate(all="ignore"):
+            if out.size > blocks.ELEMENTS and self.elementwise:
+                blocks.apply(self.forward, out, *[array._data for array in inputs])
+            elif out.size:
                 self.forward(out, *[array._data for array in inputs])
         return Array(out, inputs[0]._device)
 
@@ -111,12 +115,12 @@ class Kernel(Primitive):
     """
 
     def evaluate(self, *inputs: Any, **named: Any) -> Array:
-        out = allocate(*self.infer(*inputs))
+        out = allocate_result(*self.infer(*inputs))
         buffers = [array._data for array in inputs]
         if out.size and buffers[0].size:
             self.forward(_backend.active, out, *buffers)
         else:
-            out.fill(0)
+            blocks.assign(out, 0)
         return Array(out, inputs[0]._device)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from mxops import _backend
 from mxops._backend.interface import Buffer, WeightCache
+from mxops._base import blocks
 from mxops._base.dtypes import DType
 from mxops._base.errors import AllocationError, ArgumentError, SizeOverflowError
 from mxops._base.geometry import Shape
@@ -34,17 +35,17 @@ def allocate(shape: Shape, dtype: DType) -> Buffer:
     raise AllocationError(f"cannot allocate {size:,} bytes for a {dtype} array of shape {shape}")
 
 
-def copy_of(data: Buffer) -> Buffer:
+def copy_of(data: Buffer, dtype: DType | None = None) -> Buffer:
     """Copy a buffer of any strides into a contiguous one."""
-    out = allocate(data.shape, data.dtype)
-    out[...] = data
+    out = allocate(data.shape, data.dtype if dtype is None else dtype)
+    blocks.assign(out, data)
     return out
 
 
 class Storage:
     """What is known about one allocation."""
 
-    __slots__ = ("_caches", "_size", "aliased", "held", "version")
+    __slots__ = ("_caches", "_size", "aliased", "foreign", "held", "version")
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -52,13 +53,16 @@ class Storage:
         self.version = 0
         self.aliased = False  # a second array has pointed into it, so its buffer must stay put
         self.held = False  # a user may hold it, so the tape must not give it away as a gradient
+        self.foreign = False  # it belongs to another library, and can change unseen
 
     def mark_written(self) -> None:
         self.version += 1
         self._caches = {}
 
-    def weight_cache(self, view: Buffer) -> WeightCache:
+    def weight_cache(self, view: Buffer) -> WeightCache | None:
         """Give the back end's notes on `view`, which last until the next write."""
+        if self.foreign:
+            return None
         key = view.shape if view.size == self._size else (view.ctypes.data, view.shape)
         caches = self._caches
         cache = caches.get(key)

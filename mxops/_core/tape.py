@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from mxops._base.errors import MXNetError
 from mxops._core.array import Array, Spec, alias, storage_of
+from mxops._core.destination import is_lent
+from mxops._core.storage import copy_of
 
 
 class _State(threading.local):
@@ -122,6 +124,8 @@ class Saved:
     __slots__ = ("_edge", "_value", "_version")
 
     def __init__(self, array: Array, edge: Edge | None) -> None:
+        if is_lent(array._data):  # a later step of the operator may write over it
+            array = Array(copy_of(array._data), array._device)
         self._value = alias(array)
         self._version = storage_of(array).version
         self._edge = edge

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from mxops._base.errors import MXNetError
+from mxops._base import blocks
+from mxops._base.errors import ArgumentError, MXNetError
 from mxops._core.array import Array
 from mxops._core.tape import live_edge, state
 
 
+def require_mutable(name: str, array: Array) -> None:
+    storage = array._storage
+    if storage is not None and storage.foreign and not array._data.flags.writeable:
+        raise ArgumentError(f"{name} wraps a read-only buffer")
+
+
 def require_writable(target: Array, *sources: Array) -> None:
     """Refuse a write of `sources` into part of `target` that the tape could not follow."""
+    require_mutable("the array to write", target)
     if not state.recording:
         return
     if live_edge(target):
@@ -35,8 +43,8 @@ def move_into(target: Array, fresh: Array) -> None:
     The buffer changes hands, unless a view of `target` needs the old one to see the values.
     """
     if target._storage is not None and target._storage.aliased:
-        target._data[...] = fresh._data
-        mark_written(target)
+        mark_written(target)  # first, since Ctrl-C can leave it half written
+        blocks.assign(target._data, fresh._data)
     else:
         target._data, target._storage = fresh._data, fresh._storage
     if fresh._edge is not None:

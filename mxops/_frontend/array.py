@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, TypeVar
 
 from mxops._backend.interface import Buffer
+from mxops._base import blocks
 from mxops._base.attributes import require_default
 from mxops._base.devices import Context, parse_device
 from mxops._base.dtypes import INTEGERS, DTypeLike, parse_dtype
@@ -36,12 +37,18 @@ class FrontArray(Arithmetic):
 
     def asnumpy(self) -> Buffer:
         """Copy the values to a NumPy array."""
-        return self._data.copy()
+        return self._as_numpy(self._dtype)
+
+    def _as_numpy(self, dtype: DTypeLike) -> Buffer:
+        try:
+            return blocks.converted(self._data, dtype)
+        except MemoryError as error:
+            raise blame("asnumpy", error) from None
 
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> Buffer:
         if copy is False:
             raise ArgumentError("an mxops array cannot become a NumPy array without a copy")
-        return self.asnumpy() if dtype is None else self._data.astype(dtype)
+        return self._as_numpy(self._dtype if dtype is None else dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.asnumpy(), self._device)
@@ -171,7 +178,11 @@ class FrontArray(Arithmetic):
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
         """Make this a variable with a zero `.grad`, which backward writes, adds to or skips."""
         require_default("stype", stype, None, "default")
-        gradients.mark_variables(self, adopt(untouched_zeros(self), type(self)), grad_req)
+        try:
+            zeros = untouched_zeros(self)
+        except MemoryError as error:
+            raise blame("attach_grad", error) from None
+        gradients.mark_variables(self, adopt(zeros, type(self)), grad_req)
 
     @property
     def grad(self) -> Any:

@@ -8,11 +8,15 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from mxops._base import blocks
 from mxops._base.attributes import SCALAR_TYPES
 from mxops._base.errors import ArgumentError, ArgumentTypeError, MXNetError, blame
 from mxops._core.array import Array, spec_of
+from mxops._core.destination import lend
 from mxops._core.registry import Operator
-from mxops._core.writing import move_into, require_writable
+from mxops._core.writing import mark_written, move_into, require_writable
 
 Arguments = tuple[Any, ...]
 # Rewrites a call: gives its positionals, and may edit its keywords. It is also shown `out`.
@@ -92,7 +96,7 @@ def export(body: Operator, cls: type[Array] | None, *adapters: Adapter) -> Funct
                 _require_arrays(args if variadic else first, family)
             if out is None:
                 return adopt(body(*args, **kwargs), family)
-            return _into(out, family, functools.partial(body, *args, **kwargs))
+            return _into(out, family, body, args, kwargs)
         except (MXNetError, MemoryError) as error:
             raise blame(title, error) from None
         except TypeError:
@@ -122,19 +126,39 @@ def _explain_call(
         raise blame(title, ArgumentTypeError(str(error))) from None
 
 
-def _into(out: Any, cls: type[Array], compute: Callable[[], Any]) -> Any:
+def _overlaps(target: Array, argument: Any) -> bool:
+    if isinstance(argument, (list, tuple)):
+        return any(_overlaps(target, item) for item in argument)
+    data = argument._data if isinstance(argument, Array) else argument
+    return isinstance(data, np.ndarray) and np.may_share_memory(data, target._data)
+
+
+def _into(
+    out: Any, cls: type[Array], body: Operator, args: Arguments, kwargs: dict[str, Any]
+) -> Any:
     targets = out if isinstance(out, (list, tuple)) else [out]
     for target in targets:
         require_array("out", target, cls)
         require_writable(target)
-    result = compute()
+    # A small result is cheap to move afterwards, and then a refused call leaves `out` as it was.
+    large = len(targets) == 1 and targets[0].size > blocks.ELEMENTS
+    in_place = large and not _overlaps(targets[0], (args, *kwargs.values()))
+    if in_place:
+        mark_written(targets[0])
+        with lend(targets[0]._data):
+            result = body(*args, **kwargs)
+    else:
+        result = body(*args, **kwargs)
     results = result if isinstance(result, list) else [result]
     if not isinstance(results[0], Array):
         raise ArgumentTypeError("out needs an array among the inputs")
     if list(map(spec_of, targets)) != list(map(spec_of, results)):
         raise ArgumentError(f"out must be {_describe(results)}, got {_describe(targets)}")
     for target, value in zip(targets, results, strict=True):
-        move_into(target, value)
+        if in_place and _overlaps(target, value):
+            target._edge = value._edge or target._edge
+        else:
+            move_into(target, value)
     return out
 
 

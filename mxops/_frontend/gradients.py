@@ -10,6 +10,7 @@ from mxops._base.errors import ArgumentError, MXNetError
 from mxops._core import backprop, tape
 from mxops._core.array import Array, spec_of
 from mxops._core.tape import Variable
+from mxops._core.writing import require_mutable
 from mxops._frontend.export import adopt, require_array
 from mxops._ops.copies import as_dtype, copy
 from mxops._ops.creation import zeros_like
@@ -74,6 +75,7 @@ def mark_variables(
                 f"a gradient must be {array._dtype} of shape {array.shape}, "
                 f"got {buffer._dtype} of shape {buffer.shape}"
             )
+        require_mutable("a gradient", buffer)
         grad_req = parse_choice("grad_req", request, ("write", "add", "null"))
         array._edge = (Variable(buffer, grad_req), 0)
 

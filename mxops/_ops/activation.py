@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from mxops._backend.interface import ActivationType, Backend, Buffer
 from mxops._base.attributes import REQUIRED, parse_choice, parse_float
@@ -19,6 +20,7 @@ from mxops._ops.channels import spread
 from mxops._ops.copies import as_dtype
 from mxops._ops.elementwise import Operand
 from mxops._ops.random import np_uniform
+from mxops._ops.streaming import fused
 
 _SELU_ALPHA = 1.6732632423543772
 _SELU_SCALE = 1.0507009873554805
@@ -71,7 +73,11 @@ class ActivationGrad(Kernel):
 
 def _widened(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """Run a function of several steps in float32 at least."""
-    return lambda x: as_dtype(function(as_dtype(x, accumulator(x._dtype))), x._dtype)
+
+    def steps(x: Array) -> Array:
+        return as_dtype(function(as_dtype(x, accumulator(x._dtype))), x._dtype)
+
+    return partial(fused, steps)
 
 
 _relu = Activation("relu")
@@ -83,7 +89,7 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "tanh": _tanh,
     "softrelu": _softrelu,
     "softsign": Softsign("softsign"),
-    "log_sigmoid": lambda x: maths.negative(_softrelu(maths.negative(x))),
+    "log_sigmoid": partial(fused, lambda x: maths.negative(_softrelu(maths.negative(x)))),
     "mish": _widened(lambda x: maths.multiply(x, _tanh(_softrelu(x)))),
 }
 _ACT_TYPES = tuple(_ACTIVATIONS)
@@ -156,14 +162,14 @@ def leaky_relu(
     if (kind == "prelu") != (gamma is not None):
         raise ArgumentError(f"gamma goes with act_type 'prelu' and no other, got {act_type!r}")
     if gamma is not None:
-        return _leaky(data, _prelu_slopes(data, gamma))
+        return fused(_leaky, data, _prelu_slopes(data, gamma))
     if kind == "rrelu":
         low, high = parse_float("lower_bound", lower_bound), parse_float("upper_bound", upper_bound)
         if state.training:
-            return _leaky(data, np_uniform(low, high, data.shape, data._dtype, data._device))
-        return _leaky(data, (low + high) / 2)
+            return fused(_leaky, data, np_uniform(low, high, data.shape, data._dtype, data._device))
+        return fused(_leaky, data, (low + high) / 2)
     if kind == "selu":
         return _widened(lambda x: maths.multiply(_elu(x, _SELU_ALPHA), _SELU_SCALE))(data)
     if kind == "gelu":
         return _widened(_gelu)(data)
-    return (_leaky if kind == "leaky" else _elu)(data, parse_float("slope", slope))
+    return fused(_leaky if kind == "leaky" else _elu, data, parse_float("slope", slope))

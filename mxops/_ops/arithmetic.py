@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from mxops._base import modes
+from mxops._base import blocks, modes
 from mxops._base.attributes import parse_float
 from mxops._base.devices import current_context
 from mxops._base.dtypes import BOOL, FLOAT64, FLOATS, INT64, require_same_dtype
@@ -20,6 +21,7 @@ from mxops._ops.copies import as_dtype, copy, view
 from mxops._ops.elementwise import (
     Elementwise,
     Operand,
+    Predicate,
     as_arrays,
     scalar_buffer,
     select,
@@ -32,17 +34,32 @@ from mxops._ops.promotion import (
     with_scalar,
     yields_fractions,
 )
+from mxops._ops.streaming import fused
 
 
 def apply(function: Elementwise, promote: Promotion, *operands: Operand) -> Any:
     """Apply a function by a front end's rules."""
-    first, last = operands[0], operands[-1]
-    if not isinstance(first, Array):
-        if not isinstance(last, Array):
+    if not isinstance(operands[0], Array):
+        if not isinstance(operands[-1], Array):
             return _apply_to_scalars(function, *operands)
         if function in (maths.maximum, maths.minimum):  # the array takes the gradient at a tie
             operands = operands[::-1]
-    inputs = as_arrays(*promote(function, operands))
+    if _takes_steps(function, operands):
+        return fused(lambda *parts: _apply_whole(function, promote, parts), *operands)
+    return _apply_whole(function, promote, operands)
+
+
+def _takes_steps(function: Elementwise, operands: Sequence[Operand]) -> bool:
+    """Tell whether a large operand or result may need converting."""
+    for operand in operands:
+        if isinstance(operand, Array) and operand._data.size > blocks.ELEMENTS:
+            dtypes = {array._dtype for array in operands if isinstance(array, Array)}
+            return isinstance(function, Predicate) or len(dtypes) > 1 or not dtypes <= FLOATS
+    return False
+
+
+def _apply_whole(function: Elementwise, promote: Promotion, operands: Sequence[Operand]) -> Array:
+    inputs, last = as_arrays(*promote(function, operands)), operands[-1]
     if function is maths.power and not isinstance(last, Array) and last == 2:
         return maths.square(inputs[0])
     result = function(*inputs)
@@ -113,9 +130,9 @@ def update(function: Elementwise, promote: Promotion, target: Array, operand: Op
         raise ArgumentTypeError(f"cannot store a {x._dtype} result in a {target._dtype} array")
     try:
         with np.errstate(all="ignore"):
-            function.forward(x._data, x._data, y._data)
+            blocks.apply(function.forward, x._data, x._data, y._data)
             if x is not target:
-                target._data[...] = x._data
+                blocks.assign(target._data, x._data)
     finally:  # Ctrl-C can leave it half written
         mark_written(target)
 
@@ -125,7 +142,9 @@ def add_n(*args: Array) -> Array:
     """Add arrays of one shape."""
     _require_same_shape(*args)
     require_same_dtype(**{f"input {i}": array._dtype for i, array in enumerate(args)})
-    return functools.reduce(maths.add, args) if len(args) > 1 else copy(args[0])
+    if len(args) == 1:
+        return copy(args[0])
+    return fused(lambda *terms: functools.reduce(maths.add, terms), *args)
 
 
 @operator("clip")
@@ -135,7 +154,7 @@ def clip(data: Array, a_min: float, a_max: float) -> Array:
     if data._dtype not in FLOATS and data._dtype != BOOL:
         limits = np.iinfo(data._dtype)
         low, high = (min(max(bound, limits.min), limits.max) for bound in (low, high))
-    return maths.minimum(maths.maximum(data, low), high)
+    return fused(lambda x: maths.minimum(maths.maximum(x, low), high), data)
 
 
 @operator("_npi_clip")
@@ -143,10 +162,14 @@ def np_clip(a: Array, a_min: Operand | None = None, a_max: Operand | None = None
     """Limit values from below, from above, or both."""
     if a_min is None and a_max is None:
         raise ArgumentError("one of a_min and a_max is required")
-    for function, bound in (maths.maximum, a_min), (maths.minimum, a_max):
-        if bound is not None:
-            a = function(*np_promote(function, (a, bound)))
-    return a
+
+    def steps(x: Array, *bounds: Operand | None) -> Array:
+        for function, bound in zip((maths.maximum, maths.minimum), bounds, strict=True):
+            if bound is not None:
+                x = function(*np_promote(function, (x, bound)))
+        return x
+
+    return fused(steps, a, a_min, a_max)
 
 
 @operator("where")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mxops._backend.interface import Buffer
+from mxops._base import blocks
 from mxops._base.attributes import (
     ShapeLike,
     parse_axes,
@@ -39,7 +40,7 @@ class Transpose(Primitive):
         return tuple(x.shape[axis] for axis in self.axes), x._dtype
 
     def forward(self, out: Buffer, x: Buffer) -> None:
-        out[...] = x.transpose(self.axes)
+        blocks.assign(out, x.transpose(self.axes))
 
     @vjp("x")
     def grad(self, g: Array) -> Array:
@@ -56,7 +57,11 @@ class Concatenate(Primitive):
         return (*shape[: self.axis], self.bounds[-1], *shape[self.axis + 1 :]), inputs[0]._dtype
 
     def forward(self, out: Buffer, *inputs: Buffer) -> None:
-        np.concatenate(inputs, self.axis, out=out)
+        if out.size <= blocks.ELEMENTS:
+            np.concatenate(inputs, self.axis, out=out)
+            return
+        for x, span in zip(inputs, itertools.pairwise(self.bounds), strict=True):
+            blocks.assign(out[along(self.axis, slice(*span))], x)
 
     def vjp_of(self, position: int) -> Vjp:
         key = along(self.axis, slice(*self.bounds[position : position + 2]))

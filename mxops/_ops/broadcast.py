@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from mxops._backend.interface import Buffer
+from mxops._base import blocks
 from mxops._base.attributes import ShapeLike, parse_shape
 from mxops._base.dtypes import FLOAT32, FLOAT64, FLOATS, DType
 from mxops._base.errors import ArgumentError
@@ -54,12 +56,21 @@ class Sum(Primitive):
         return with_ones(self.source, self.axes), x._dtype
 
     def forward(self, out: Buffer, x: Buffer) -> None:
+        if max(x.size, out.size) > blocks.ELEMENTS:
+            self.add_blocks(out, x.__getitem__)
+            return
         wide = self._accumulator(x.dtype)
         total = np.add.reduce(x, self.axes, wide, out if wide == out.dtype else None, keepdims=True)
         if self.divisor != 1:
             out[...] = total / np.float64(self.divisor)
         elif total is not out:
             out[...] = total
+
+    def add_blocks(self, out: Buffer, terms: Callable[[blocks.Block], Buffer]) -> None:
+        """Compute the result from a function that gives any block of the input."""
+        wide = self._accumulator(out.dtype)
+        for target, total in blocks.reduce(np.add, terms, self.source, self.axes, wide):
+            out[target] = total if self.divisor == 1 else total / np.float64(self.divisor)
 
     def _accumulator(self, dtype: DType) -> DType:
         if dtype not in FLOATS:
@@ -80,6 +91,7 @@ class Broadcast(Primitive):
 
     shape: Shape
     divisor: int = 1
+    elementwise = True
 
     def infer(self, x: Array) -> Spec:
         return self.shape, x._dtype

@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from mxops._backend.interface import Backend, Buffer
+from mxops._base import blocks
 from mxops._base.dtypes import accumulator
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec
@@ -40,7 +39,7 @@ class ChannelSum(Kernel):
         if x.flags.c_contiguous:
             backend.channel_sum(x.reshape(around(x.shape, self.axis)), out)
         else:  # a uniform head gradient
-            np.copyto(out, float(x.flat[0]) * (x.size // out.size))
+            blocks.assign(out, float(x.flat[0]) * (x.size // out.size))
 
     @vjp("x")
     def grad(self, g: Array) -> Array:

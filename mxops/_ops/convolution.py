@@ -10,14 +10,15 @@ from typing import Any
 
 from mxops import _backend
 from mxops._backend.interface import Backend, Buffer
+from mxops._base import blocks
 from mxops._base.attributes import REQUIRED, ShapeLike, cached_plan, parse_bool, parse_int
 from mxops._base.dtypes import require_float, require_same_dtype
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import ConvGeometry, Shape
 from mxops._core.array import Array, Spec, spec_of, storage_of
+from mxops._core.destination import allocate_result
 from mxops._core.primitive import Kernel, Primitive, vjp
 from mxops._core.registry import operator
-from mxops._core.storage import allocate, copy_of
 from mxops._ops.channels import channel_sum
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.windows import Images, Window, parse_images, parse_per_axis, parse_window
@@ -39,13 +40,13 @@ class _Filtering(Primitive):
 
     def evaluate(self, data: Array, w: Array, bias: Array | None = None) -> Array:
         values, shifts = data._data, None if bias is None else bias._data
-        out = allocate(self.shape, values.dtype)
+        out = allocate_result(self.shape, values.dtype)
         if out.size and values.size:
             cache = storage_of(w).weight_cache(w._data)
             kernel = getattr(_backend.active, self.kernel_name)
             kernel(self.geom, values, w._data, shifts, out, cache)
         else:
-            out.swapaxes(self.channel_axis, -1)[...] = 0 if shifts is None else shifts
+            blocks.assign(out.swapaxes(self.channel_axis, -1), 0 if shifts is None else shifts)
         return Array(out, data._device)
 
     @vjp("bias")
@@ -95,8 +96,7 @@ class ConvWeight(Kernel):
         return self.geom.weight_shape, x._dtype
 
     def forward(self, backend: Backend, out: Buffer, x: Buffer, y: Buffer) -> None:
-        dense = x if x.flags.c_contiguous else copy_of(x)  # only `y` may be uniform here
-        backend.conv_weight(self.geom, dense, y, out)
+        backend.conv_weight(self.geom, x, y, out)
 
     @vjp("x")
     def grad_x(self, g: Array, y: Array) -> Array:

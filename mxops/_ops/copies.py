@@ -42,6 +42,7 @@ class Copy(Primitive):
 
     source: DType
     dtype: DType
+    elementwise = True
 
     def infer(self, x: Array) -> Spec:
         return x.shape, self.dtype

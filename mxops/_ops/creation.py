@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mxops._backend.interface import Buffer
-from mxops._base import modes
+from mxops._base import blocks, modes
 from mxops._base.attributes import (
     ShapeLike,
     parse_bool,
@@ -21,13 +21,12 @@ from mxops._base.devices import Context, parse_device
 from mxops._base.dtypes import BFLOAT16, FLOAT32, FLOAT64, INT64, DType, DTypeLike, parse_dtype
 from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._base.geometry import Shape
-from mxops._core.array import Array
+from mxops._core.array import Array, storage_of
+from mxops._core.destination import allocate_result
 from mxops._core.registry import operator
-from mxops._core.storage import allocate
+from mxops._core.storage import allocate, require_addressable
 from mxops._core.tape import depend
 from mxops._ops.copies import cast
-
-_RANGE_BLOCK = 1 << 16
 
 
 def numeric_values(name: str, source: Any) -> Buffer:
@@ -50,10 +49,10 @@ def nd_shape(shape: Shape) -> Shape:
 
 def filled(shape: Shape, values: Any, dtype: DType, device: Context) -> Array:
     """Make an array of `values`, broadcast and converted."""
-    out, source = allocate(shape, dtype), numeric_values("the fill value", values)
+    out, source = allocate_result(shape, dtype), numeric_values("the fill value", values)
     try:
         with np.errstate(all="ignore"):
-            out[...] = source if source.ndim else source.astype(dtype)
+            blocks.assign(out, source if source.ndim else source.astype(dtype))
     except ValueError:
         raise ArgumentError(f"cannot broadcast shape {source.shape} to {shape}") from None
     return Array(out, device)
@@ -91,6 +90,32 @@ def np_array(object: Any, dtype: DTypeLike = None, ctx: Context | None = None) -
     if dtype is None and isinstance(object, (Array, np.ndarray)):
         dtype = values.dtype
     return _converted(object, values, values.shape, parse_dtype(dtype, modes.default_float()), ctx)
+
+
+def from_numpy(ndarray: Any, zero_copy: bool = True) -> Array:
+    """Wrap a NumPy array, an `np.memmap` or any other buffer, keeping its shape and dtype.
+
+    Both sides see each other's writes. Without `zero_copy`, the values are copied.
+    """
+    try:
+        data = np.asarray(ndarray if isinstance(ndarray, np.ndarray) else memoryview(ndarray))
+    except (TypeError, ValueError):
+        raise ArgumentTypeError(
+            f"needs a NumPy array or a buffer, got {type(ndarray).__name__}"
+        ) from None
+    dtype, device = parse_dtype(data.dtype), parse_device(None)
+    require_addressable(data.shape, dtype)
+    if not parse_bool("zero_copy", zero_copy):
+        return filled(data.shape, data, dtype, device)
+    if not (data.flags.c_contiguous and data.flags.aligned and data.dtype.isnative):
+        raise ArgumentError(
+            "only a C-contiguous, aligned buffer in native byte order can be shared; "
+            "pass zero_copy=False to copy it"
+        )
+    result = Array(data.view(dtype), device)  # a view, which the owner cannot reshape
+    storage = storage_of(result)
+    storage.foreign = storage.aliased = storage.held = True
+    return result
 
 
 @operator("_full")
@@ -133,7 +158,7 @@ def np_empty(
     """Make an array whose values are not set."""
     require_default("order", order, "C")
     device = parse_device(ctx)
-    return Array(allocate(parse_shape("shape", shape), _np_dtype(dtype)), device)
+    return Array(allocate_result(parse_shape("shape", shape), _np_dtype(dtype)), device)
 
 
 @operator("_npi_full")
@@ -200,17 +225,27 @@ def ones_like(
     return full_like(data, 1, dtype, order, ctx)
 
 
+def _count_into(rows: Buffer, start: float, step: float) -> None:
+    """Give each row of a matrix the next value, found in a dtype wide enough to count exactly."""
+    wide = INT64 if isinstance(start, int) and isinstance(step, int) else FLOAT64
+    with np.errstate(all="ignore"):
+        for down, across in blocks.cover(rows.shape):
+            steps = np.arange(down.start, down.stop, dtype=wide)
+            rows[down, across] = (start + steps * step)[:, None]
+
+
+def positions(count: int) -> Buffer:
+    """List the indices of an axis."""
+    out = allocate((count,), INT64)
+    _count_into(out[:, None], 0, 1)
+    return out
+
+
 def _progression(
     start: float, step: float, count: int, repeat: int, dtype: DType, device: Context
 ) -> Array:
-    """Fill an array block by block, in a dtype wide enough to count exactly."""
-    out = allocate((count * repeat,), dtype)
-    wide = INT64 if isinstance(start, int) and isinstance(step, int) else FLOAT64
-    rows = out.reshape(count, repeat)
-    with np.errstate(all="ignore"):
-        for first in range(0, count, _RANGE_BLOCK):
-            steps = np.arange(first, min(first + _RANGE_BLOCK, count), dtype=wide)
-            rows[first : first + _RANGE_BLOCK] = (start + steps * step)[:, None]
+    out = allocate_result((count * repeat,), dtype)
+    _count_into(out.reshape(count, repeat), start, step)
     return Array(out, device)
 
 

@@ -50,6 +50,8 @@ class Elementwise(Broadcasting):
     needs saved: `x`, `y` or `result`. Integers go to `on_integers`, or else through float64.
     """
 
+    elementwise = True
+
     def __init__(
         self,
         name: str,
@@ -110,6 +112,7 @@ class Predicate(Elementwise):
 
 class Where(Broadcasting):
     constant_in = ("mask",)
+    elementwise = True
 
     def infer(self, mask: Array, x: Array, y: Array) -> Spec:
         return broadcast_shapes(mask.shape, x.shape, y.shape), x._dtype

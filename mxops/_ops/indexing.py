@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from mxops._backend.interface import Buffer
+from mxops._base import blocks
 from mxops._base.attributes import (
     REQUIRED,
     parse_axis,
@@ -21,24 +22,21 @@ from mxops._base.dtypes import BOOL, FLOAT32, INT64, DType, DTypeLike, accumulat
 from mxops._base.errors import ArgumentError, IndexingError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec, alias
+from mxops._core.destination import allocate_result
 from mxops._core.primitive import Primitive, vjp
 from mxops._core.registry import operator
-from mxops._core.storage import copy_of
+from mxops._core.storage import allocate, copy_of
 from mxops._core.tape import live_edge, state
 from mxops._core.writing import mark_written, move_into, require_writable
 from mxops._ops.broadcast import np_broadcast_to, with_ones
 from mxops._ops.copies import as_dtype, view
-from mxops._ops.creation import numeric_values
+from mxops._ops.creation import numeric_values, positions
 from mxops._ops.elementwise import scalar_buffer
+from mxops._ops.selection import Key, Selection, is_advanced, is_small
 
-Key = tuple[Any, ...]  # a NumPy index that holds an Ellipsis, so that it never gives a scalar
 IndexMode = Literal["clip", "wrap", "raise"]
 
 _NUMPY_ERRORS = (IndexError, TypeError, ValueError, OverflowError)
-
-
-def _is_advanced(key: Key) -> bool:
-    return any(isinstance(item, np.ndarray) for item in key)
 
 
 @dataclass
@@ -53,16 +51,30 @@ class Index(Primitive):
         return np.broadcast_to(False, self.source)[self.key].shape, x._dtype
 
     def evaluate(self, x: Array) -> Array:
+        data, advanced = x._data, is_advanced(self.key)
         try:
-            part = x._data[self.key]
+            if advanced and not is_small(data, self.key):
+                return Array(self._gather(data), x._device)
+            part = data[self.key]
+        except MemoryError:
+            raise
         except _NUMPY_ERRORS as error:
             raise IndexingError(f"{error} (the array has shape {x.shape})") from None
         if part.flags.c_contiguous:
-            if _is_advanced(self.key) and not np.may_share_memory(part, x._data):
+            if advanced and not np.may_share_memory(part, data):
                 return Array(part, x._device)
             if self.share:
                 return alias(x, part)
-        return Array(copy_of(part), x._device)
+        out = allocate_result(part.shape, part.dtype)
+        blocks.assign(out, part)
+        return Array(out, x._device)
+
+    def _gather(self, data: Buffer) -> Buffer:
+        selection = Selection(self.source, self.key)
+        out = allocate_result(selection.shape, data.dtype)
+        for key, block in selection.pieces():
+            out[block] = data[key]
+        return out
 
     @vjp("x")
     def grad(self, g: Array) -> Array:
@@ -80,15 +92,20 @@ class Scatter(Primitive):
         return self.shape, values._dtype
 
     def forward(self, out: Buffer, values: Buffer) -> None:
-        out.fill(0)
-        if not _is_advanced(self.key):
-            out[self.key] = values
+        if not is_advanced(self.key):
+            blocks.assign(out, 0)
+            blocks.assign(out[self.key], values)
             return
         wide = accumulator(out.dtype)
-        total = out.astype(wide, copy=False)
-        np.add.at(total, self.key, values.astype(wide, copy=False))
+        total = out if wide == out.dtype else allocate(out.shape, wide)
+        blocks.assign(total, 0)
+        if values.size <= blocks.ELEMENTS:
+            np.add.at(total, self.key, values.astype(wide, copy=False))
+        else:
+            for key, block in Selection(self.shape, self.key).pieces():
+                np.add.at(total, key, values[block].astype(wide, copy=False))
         if total is not out:
-            out[...] = total
+            blocks.assign(out, total)
 
     @vjp("values")
     def grad(self, g: Array) -> Array:
@@ -107,16 +124,18 @@ class OneHot(Primitive):
         return (*indices.shape, self.depth), self.dtype
 
     def forward(self, out: Buffer, indices: Buffer) -> None:
-        columns = _as_integers(indices).reshape(-1)
-        (rows,) = np.nonzero((columns >= 0) & (columns < self.depth))
-        out[...] = scalar_buffer(self.off_value, self.dtype)
-        out.reshape(-1, self.depth)[rows, columns[rows]] = scalar_buffer(self.on_value, self.dtype)
+        matrix, indices = out.reshape(-1, self.depth), indices.reshape(-1)
+        blocks.assign(out, scalar_buffer(self.off_value, self.dtype))
+        for block in blocks.cover(indices.shape):
+            columns = _as_integers(indices[block])
+            (rows,) = np.nonzero((columns >= 0) & (columns < self.depth))
+            matrix[block][rows, columns[rows]] = scalar_buffer(self.on_value, self.dtype)
 
 
 def _as_integers(indices: Buffer) -> Buffer:
     """Copy indices to int64. MXNet's are often floats, which are truncated."""
     with np.errstate(all="ignore"):
-        return indices.astype(INT64)
+        return copy_of(indices, INT64)
 
 
 def _parse_item(item: Any) -> Any:
@@ -127,7 +146,7 @@ def _parse_item(item: Any) -> Any:
     if not isinstance(item, (Array, np.ndarray, list, tuple, range, bool, np.bool_)):
         raise IndexingError(f"an index must be an integer, a slice or an array, got {item!r}")
     indices = numeric_values("index", item)
-    return indices.copy() if indices.dtype == BOOL else _as_integers(indices)
+    return copy_of(indices) if indices.dtype == BOOL else _as_integers(indices)
 
 
 def _parse_key(key: Any) -> Key:
@@ -155,20 +174,38 @@ def set_item(target: Array, key: Any, value: Any) -> None:
     values = numeric_values("value", value)
     try:
         with np.errstate(all="ignore"):
-            target._data[index] = values if values.ndim else values.astype(target._dtype)
+            _store(target._data, index, values if values.ndim else values.astype(target._dtype))
     except _NUMPY_ERRORS as error:
         raise IndexingError(f"{error} (the array has shape {target.shape})") from None
+    except BaseException:  # Ctrl-C can leave it half written
+        mark_written(target)
+        raise
     mark_written(target)
+
+
+def _store(data: Buffer, key: Key, values: Buffer) -> None:
+    if not is_advanced(key):
+        blocks.assign(data[key], values)
+    elif is_small(data, key):
+        data[key] = values
+    else:
+        selection = Selection(data.shape, key)
+        values = copy_of(values) if np.may_share_memory(values, data) else values
+        values = blocks.stretched(values, selection.shape)
+        for piece, block in selection.pieces():
+            data[piece] = values[block]
 
 
 def _bounded(indices: Array, size: int, mode: IndexMode) -> Buffer:
     """Bring indices into range for an axis of `size`."""
-    positions = _as_integers(indices._data)
-    if positions.size and not size:
+    places = _as_integers(indices._data)
+    if places.size and not size:
         raise IndexingError("cannot take elements from an axis of size 0")
     if mode == "clip":
-        return np.clip(positions, 0, size - 1, out=positions)
-    return np.mod(positions, size, out=positions) if mode == "wrap" else positions
+        blocks.apply(lambda part: np.clip(part, 0, size - 1, out=part), places)
+    elif mode == "wrap":
+        blocks.apply(lambda part: np.mod(part, size, out=part), places)
+    return places
 
 
 @operator("take")
@@ -182,10 +219,10 @@ def take(a: Array, indices: Array, axis: int = 0, mode: IndexMode = "clip") -> A
 @operator("_npi_take")
 def np_take(a: Array, indices: Any, axis: int | None = None, mode: IndexMode = "raise") -> Array:
     """Gather slices along an axis, or elements of the flattened array by default."""
-    positions = Array(numeric_values("indices", indices), a._device)
+    places = Array(numeric_values("indices", indices), a._device)
     if axis is None:
-        return take(view(a, (a.size,)), positions, 0, mode)
-    return take(a, positions, axis, mode)
+        return take(view(a, (a.size,)), places, 0, mode)
+    return take(a, places, axis, mode)
 
 
 @operator("Embedding")
@@ -218,7 +255,7 @@ def pick(
     dropped = data.shape[:position] + data.shape[position + 1 :]
     if index.shape not in (kept, dropped):
         raise ArgumentError(f"index must have shape {dropped} or {kept}, got {index.shape}")
-    key = list(np.indices(kept, sparse=True))
+    key = list(np.ix_(*map(positions, kept)))
     key[position] = _bounded(index, data.shape[position], mode).reshape(kept)
     picked = Index(data.shape, (*key, ...))(data)
     return picked if parse_bool("keepdims", keepdims) else view(picked, dropped or (1,))

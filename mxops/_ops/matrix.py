@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from mxops._backend.interface import Buffer
+from mxops._base import blocks
 from mxops._base.attributes import parse_bool, require_default
-from mxops._base.dtypes import accumulator, require_same_dtype
+from mxops._base.dtypes import FLOAT64, FLOATS, DType, accumulator, require_same_dtype
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec
@@ -20,6 +22,43 @@ from mxops._ops.arrange import moveaxis
 from mxops._ops.broadcast import Broadcasting, broadcast_shapes
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.promotion import common_dtype
+
+# The limits of one call of NumPy, in blocks. It has no BLAS for integers.
+_OPERAND_BLOCKS = 16
+_FLOAT_PRODUCT_BLOCKS = 8192
+_INTEGER_PRODUCT_BLOCKS = 64
+_DEPTH_PREFERENCE = 16  # cutting the contracted axis costs a pass over the result
+
+
+def _fits(sizes: Sequence[int], dtype: DType) -> bool:
+    """Judge a product by its sizes: those of the stack, the rows, the columns and the depth."""
+    *stack, rows, columns, depth = sizes
+    count = math.prod(stack)
+    products = _FLOAT_PRODUCT_BLOCKS if dtype in FLOATS else _INTEGER_PRODUCT_BLOCKS
+    return (
+        depth <= blocks.ELEMENTS
+        and count * max(rows * columns, rows * depth, columns * depth)
+        <= _OPERAND_BLOCKS * blocks.ELEMENTS
+        and count * rows * columns * depth <= products * blocks.ELEMENTS
+    )
+
+
+def _product_tile(sizes: Sequence[int], dtype: DType) -> list[int]:
+    tile = list(sizes)
+    while not _fits(tile, dtype):
+        *stack, rows, columns, depth = tile
+        urges = [*(math.inf if size > 1 else 0 for size in stack), rows - 1, columns - 1]
+        urges.append((depth - 1) / _DEPTH_PREFERENCE)
+        axis = urges.index(max(urges))
+        tile[axis] = (tile[axis] + 1) // 2
+    return [max(size, 1) for size in tile]
+
+
+def _multiply(left: Buffer, right: Buffer, out: Buffer | None = None) -> Buffer:
+    wide = accumulator(left.dtype)
+    left, right = left.astype(wide, copy=False), right.astype(wide, copy=False)
+    product: Buffer = np.matmul(left, right, out=out, casting="unsafe")
+    return product
 
 
 @dataclass
@@ -39,10 +78,29 @@ class MatMul(Broadcasting):
         return (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), rows, columns), a._dtype
 
     def forward(self, out: Buffer, a: Buffer, b: Buffer) -> None:
-        wide = accumulator(out.dtype)
-        left = (a.swapaxes(-1, -2) if self.transpose_a else a).astype(wide, copy=False)
-        right = (b.swapaxes(-1, -2) if self.transpose_b else b).astype(wide, copy=False)
-        np.matmul(left, right, out=out, casting="unsafe")
+        left = a.swapaxes(-1, -2) if self.transpose_a else a
+        right = b.swapaxes(-1, -2) if self.transpose_b else b
+        inner = left.shape[-1]
+        if _fits((*out.shape, inner), out.dtype):
+            _multiply(left, right, out)
+            return
+        *tile, depth = _product_tile((*out.shape, inner), out.dtype)
+        for block in blocks.tiles(out.shape, tile):
+            *stack, rows, columns = block
+            pairs = (
+                (
+                    blocks.part(left, (*stack, rows, span)),
+                    blocks.part(right, (*stack, span, columns)),
+                )
+                for (span,) in blocks.tiles([inner or 1], [depth])
+            )
+            if depth >= inner:
+                _multiply(*next(pairs), out[block])
+                continue
+            total = np.zeros(blocks.shape_of(block), FLOAT64 if out.dtype in FLOATS else out.dtype)
+            for pair in pairs:
+                total += _multiply(*pair)
+            out[block] = total
 
     @vjp("a")
     def grad_a(self, g: Array, b: Array) -> Array:

@@ -24,7 +24,7 @@ from mxops._core.primitive import Kernel, vjp
 from mxops._core.registry import operator
 from mxops._core.storage import allocate
 from mxops._core.tape import depend, state
-from mxops._core.writing import mark_written
+from mxops._core.writing import mark_written, require_mutable
 from mxops._ops import maths
 from mxops._ops.channels import around, channel_sum, spread
 from mxops._ops.copies import as_dtype
@@ -156,6 +156,8 @@ def batch_norm(
     mean, variance = moving_mean._data.astype(wide), moving_var._data.astype(wide)
     with np.errstate(all="ignore"):
         if batch_stats:
+            require_mutable("moving_mean", moving_mean)
+            require_mutable("moving_var", moving_var)
             _backend.active.channel_moments(data._data.reshape(collapsed), mean, variance)
             for moving, batch in (moving_mean, mean), (moving_var, variance):
                 moving._data[...] = momentum * moving._data.astype(wide) + (1 - momentum) * batch

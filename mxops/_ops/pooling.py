@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from mxops._backend.interface import Backend, Buffer
+from mxops._base import blocks
 from mxops._base.attributes import ShapeLike, cached_plan, parse_bool, parse_choice, parse_int
 from mxops._base.dtypes import accumulator, require_float
 from mxops._base.errors import ArgumentError
@@ -12,6 +13,7 @@ from mxops._base.geometry import PoolGeometry, PoolType, Shape
 from mxops._core.array import Array, Spec, spec_of
 from mxops._core.primitive import Kernel, vjp
 from mxops._core.registry import operator
+from mxops._core.storage import copy_of
 from mxops._core.tape import state
 from mxops._ops import maths
 from mxops._ops.copies import as_dtype
@@ -21,6 +23,7 @@ from mxops._ops.windows import Window, parse_images, parse_window
 Convention = Literal["valid", "full", "same"]
 
 _MAX_P_VALUE = 2**31 - 1
+_HEAD_BLOCKS = 8
 
 
 class _Windowed(Kernel):
@@ -30,7 +33,27 @@ class _Windowed(Kernel):
         self.output_shape = geom.output_shape
 
 
+def _pool_grad(
+    backend: Backend, geom: PoolGeometry, x: Buffer | None, dy: Buffer, out: Buffer
+) -> None:
+    """Spell out a uniform head gradient for only a few images or planes at a time."""
+    if dy.flags.c_contiguous:
+        backend.pool_grad(geom, x, dy, out)
+        return
+    if not geom.channels_last:
+        geom = geom._replace(batch=geom.batch * geom.channels, channels=1)
+    dy, out = dy.reshape(geom.output_shape), out.reshape(geom.data_shape)
+    count = max(_HEAD_BLOCKS * blocks.ELEMENTS // dy[0].size, 1)
+    head = copy_of(dy[:count])
+    for (images,) in blocks.tiles([geom.batch], [count]):
+        target = out[images]
+        source = None if x is None else x.reshape(out.shape)[images]
+        backend.pool_grad(geom._replace(batch=len(target)), source, head[: len(target)], target)
+
+
 class _Pool(_Windowed):
+    takes_uniform_gradient = True
+
     def infer(self, x: Array) -> Spec:
         return self.output_shape, x._dtype
 
@@ -51,7 +74,7 @@ class LinearPoolGrad(_Windowed):
         return self.data_shape, dy._dtype
 
     def forward(self, backend: Backend, out: Buffer, dy: Buffer) -> None:
-        backend.pool_grad(self.geom, None, dy, out)
+        _pool_grad(backend, self.geom, None, dy, out)
 
     @vjp("dy")
     def grad(self, g: Array) -> Array:
@@ -65,7 +88,7 @@ class PoolGrad(_Windowed):
         return self.data_shape, x._dtype
 
     def forward(self, backend: Backend, out: Buffer, x: Buffer, dy: Buffer) -> None:
-        backend.pool_grad(self.geom, x, dy, out)
+        _pool_grad(backend, self.geom, x, dy, out)
 
 
 class MaxPool(_Pool):

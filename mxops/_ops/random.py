@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mxops._base import modes
+from mxops._backend.interface import Buffer
+from mxops._base import blocks, modes
 from mxops._base.attributes import (
     ShapeLike,
     parse_axes,
@@ -32,13 +33,15 @@ from mxops._base.dtypes import (
 from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array
+from mxops._core.destination import allocate_result
 from mxops._core.registry import operator
-from mxops._core.storage import allocate, require_addressable
+from mxops._core.storage import allocate
 from mxops._core.tape import state
 from mxops._ops import maths
 from mxops._ops.broadcast import with_ones
-from mxops._ops.copies import as_dtype, copy
+from mxops._ops.copies import copy
 from mxops._ops.indexing import Index, along
+from mxops._ops.streaming import fused
 
 _generator = np.random.default_rng()
 
@@ -51,6 +54,16 @@ def seed(seed_state: int, ctx: Context | str = "all") -> None:
     _generator.bit_generator.state = np.random.PCG64(entropy).state
 
 
+def _drawn(
+    draw: Callable[[Shape], Buffer], shape: Shape, dtype: DType, ctx: Context | None
+) -> Array:
+    """Make an array from a function that draws the values of a block of any shape."""
+    device, out = parse_device(ctx), allocate_result(shape, dtype)
+    with np.errstate(all="ignore"):
+        blocks.apply(lambda part: blocks.assign(part, draw(part.shape)), out)
+    return Array(out, device)
+
+
 def _draw(
     sample: Callable[..., Any],
     offset: float,
@@ -59,14 +72,15 @@ def _draw(
     dtype: DType,
     ctx: Context | None,
 ) -> Array:
-    require_float("dtype", dtype)
-    device, values = parse_device(ctx), allocate(shape, accumulator(dtype))
-    sample(dtype=values.dtype, out=values)
-    if (offset, scale) != (0, 1):
-        with np.errstate(all="ignore"):
+    def draw(size: Shape) -> Buffer:
+        values: Buffer = sample(size, accumulator(dtype))
+        if (offset, scale) != (0, 1):
             values *= scale
             values += offset
-    return as_dtype(Array(values, device), dtype)
+        return values
+
+    require_float("dtype", dtype)
+    return _drawn(draw, shape, dtype, ctx)
 
 
 @operator("_npi_uniform")
@@ -115,8 +129,7 @@ def np_randint(
         raise ArgumentTypeError(f"dtype must be an integer type, got {element}")
     if not np.iinfo(element).min <= start < stop <= np.iinfo(element).max + 1:
         raise ArgumentError(f"low {start} and high {stop} are not a range of {element}")
-    require_addressable(shape, element)
-    return Array(np.asarray(_generator.integers(start, stop, shape, element)), parse_device(ctx))
+    return _drawn(lambda size: _generator.integers(start, stop, size, element), shape, element, ctx)
 
 
 def _nd_size(shape: ShapeLike) -> Shape:
@@ -159,12 +172,31 @@ def randint(
     return np_randint(low, high, _nd_size(shape), parse_dtype(dtype, INT32), ctx)
 
 
+def _permutation(count: int) -> Buffer:
+    """Order `count` positions at random. Many are dealt into piles, which are shuffled in turn."""
+    if count <= blocks.ELEMENTS:
+        return _generator.permutation(count)
+    spans = [span for (span,) in blocks.cover((count,))]
+    piles, order = len(spans), allocate((count,), INT64)
+    shares = [_generator.multinomial(s.stop - s.start, np.full(piles, 1 / piles)) for s in spans]
+    ends = np.cumsum(np.sum(shares, axis=0))
+    starts = np.concatenate([[0], ends[:-1]])
+    free = starts.copy()
+    for span, share in zip(spans, shares, strict=True):
+        cards = span.start + _generator.permutation(span.stop - span.start)
+        order[np.repeat(free - (np.cumsum(share) - share), share) + np.arange(len(cards))] = cards
+        free += share
+    for start, end in zip(starts, ends, strict=True):
+        _generator.shuffle(order[start:end])
+    return order
+
+
 @operator("_shuffle")
 def shuffle(data: Array) -> Array:
     """Copy an array with its rows in random order."""
     if not data.ndim:
         raise ArgumentError("data must have an axis to shuffle, got shape ()")
-    return Index(data.shape, along(0, _generator.permutation(data.shape[0])))(data)
+    return Index(data.shape, along(0, _permutation(data.shape[0])))(data)
 
 
 @operator("Dropout")
@@ -184,8 +216,16 @@ def dropout(
     always = parse_choice("mode", mode, ("training", "always")) == "always"
     if not (rate and (always or state.training)):
         return copy(data)
-    mask = np_uniform(0, 1, with_ones(data.shape, shared), accumulator(data._dtype), data._device)
-    np.greater_equal(mask._data, rate, out=mask._data)
-    if rate < 1:
-        mask._data *= 1 / (1 - rate)
-    return maths.multiply(data, as_dtype(mask, data._dtype))
+
+    def draw_mask(size: Shape) -> Buffer:
+        mask: Buffer = _generator.random(size, accumulator(data._dtype))
+        np.greater_equal(mask, rate, out=mask)
+        if rate < 1:
+            mask *= 1 / (1 - rate)
+        return mask
+
+    def drop(x: Array) -> Array:
+        shape = with_ones(x.shape, shared)
+        return maths.multiply(x, _drawn(draw_mask, shape, x._dtype, x._device))
+
+    return drop(data) if shared else fused(drop, data)

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mxops._backend.interface import Buffer
-from mxops._base import modes
+from mxops._base import blocks, modes
 from mxops._base.attributes import ShapeLike, parse_axes, parse_axis, parse_bool, parse_int
 from mxops._base.dtypes import (
     BOOL,
     FLOAT32,
+    FLOAT64,
     FLOATS,
     INT64,
     DType,
@@ -27,12 +28,16 @@ from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec
 from mxops._core.primitive import Primitive, vjp
 from mxops._core.registry import Operator, operator
+from mxops._core.tape import state
 from mxops._ops import maths
 from mxops._ops.broadcast import Sum, with_ones
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.elementwise import select
+from mxops._ops.streaming import sum_of
 
 Reducer = Callable[[Array, Shape], Array]  # leaves the reduced axes with size 1
+
+_LAST_EXACT_IN_FLOAT32 = 2**24
 
 
 @dataclass
@@ -42,6 +47,13 @@ class _Reduction(Primitive):
     def infer(self, x: Array) -> Spec:
         return with_ones(x.shape, self.axes), x._dtype
 
+    def _reduce(self, function: np.ufunc, dtype: DType, out: Buffer, x: Buffer) -> None:
+        if max(x.size, out.size) <= blocks.ELEMENTS:
+            out[...] = function.reduce(x, self.axes, dtype, keepdims=True)
+            return
+        for target, total in blocks.reduce(function, x.__getitem__, x.shape, self.axes, dtype):
+            out[target] = total
+
 
 @dataclass
 class Extremum(_Reduction):
@@ -50,7 +62,7 @@ class Extremum(_Reduction):
     function: np.ufunc
 
     def forward(self, out: Buffer, x: Buffer) -> None:
-        self.function.reduce(x, self.axes, out=out, keepdims=True)
+        self._reduce(self.function, x.dtype, out, x)
 
     @vjp("x")
     def grad(self, g: Array, x: Array, result: Array) -> Array:
@@ -59,7 +71,7 @@ class Extremum(_Reduction):
 
 class Product(_Reduction):
     def forward(self, out: Buffer, x: Buffer) -> None:
-        out[...] = np.multiply.reduce(x, self.axes, accumulator(x.dtype), keepdims=True)
+        self._reduce(np.multiply, accumulator(x.dtype), out, x)
 
     @vjp("x")
     def grad(self, g: Array, x: Array) -> Array:
@@ -90,7 +102,26 @@ class ArgExtremum(Primitive):
         return with_ones(x.shape, (self.axis,)), INT64
 
     def forward(self, out: Buffer, x: Buffer) -> None:
-        self.function(x, self.axis, out, keepdims=True)
+        if x.size <= blocks.ELEMENTS:
+            self.function(x, self.axis, out, keepdims=True)
+            return
+        for target, sources in blocks.reduction_groups(x.shape, (self.axis,)):
+            best, out[target] = self._search(x, next(sources))
+            for block in sources:
+                values, places = self._search(x, block)
+                # As in NumPy, the first NaN wins.
+                beats = values > best if self.function is np.argmax else values < best
+                beats |= (values != values) & (best == best)
+                np.copyto(best, values, where=beats)
+                np.copyto(out[target], places, where=beats)
+
+    def _search(self, x: Buffer, block: blocks.Block) -> tuple[Buffer, Buffer]:
+        """Give the extremes of a block, and their positions in the whole."""
+        part, start = x[block], block[self.axis].start
+        if part.shape[self.axis] == 1:
+            return part.copy(), np.array(start)
+        places = self.function(part, self.axis, keepdims=True)
+        return np.take_along_axis(part, places, self.axis), places + start
 
 
 def _count(x: Array, axes: Shape) -> int:
@@ -124,9 +155,28 @@ def min_over(x: Array, axes: Shape) -> Array:
     return Extremum(axes, np.minimum)(x)
 
 
-def _variance_over(x: Array, axes: Shape, ddof: int) -> Array:
-    deviations = maths.subtract(x, mean_over(x, axes))
-    return Sum(x.shape, axes, max(_count(x, axes) - ddof, 0))(maths.square(deviations))
+def _sum_as(x: Array, axes: Shape, dtype: DType, divisor: int = 1) -> Array:
+    if x._dtype == dtype:
+        return Sum(x.shape, axes, divisor)(x)
+    return sum_of(lambda part: as_dtype(part, dtype), [x], axes, divisor)
+
+
+def _mean_as(x: Array, axes: Shape, dtype: DType) -> Array:
+    return _sum_as(x, axes, dtype, _count(x, axes))
+
+
+def _product_as(x: Array, axes: Shape, dtype: DType) -> Array:
+    return product_over(as_dtype(x, dtype), axes)
+
+
+def _variance_as(x: Array, axes: Shape, dtype: DType, ddof: int) -> Array:
+    def squared_deviation(part: Array, mean: Array) -> Array:
+        return maths.square(maths.subtract(as_dtype(part, dtype), mean))
+
+    if state.recording:  # so that the two gradients of `x` are added before they are rounded
+        x = as_dtype(x, dtype)
+    divisor = max(_count(x, axes) - ddof, 0)
+    return sum_of(squared_deviation, [x, _mean_as(x, axes, dtype)], axes, divisor)
 
 
 def _drop(reduced: Array, axes: Shape, keepdims: bool, at_least: Shape = ()) -> Array:
@@ -158,15 +208,15 @@ def _nd_reduction(name: str, reduce: Reducer) -> Operator:
     return operator(name)(body)
 
 
-def _np_accumulation(name: str, reduce: Reducer, default: Callable[[DType], DType]) -> Operator:
+def _np_accumulation(
+    name: str, reduce: Callable[[Array, Shape, DType], Array], default: Callable[[DType], DType]
+) -> Operator:
     def body(
         a: Array, axis: ShapeLike = None, dtype: DTypeLike = None, keepdims: bool = False
     ) -> Array:
         """Reduce over `axis`, or over all axes by default, after converting to `dtype`."""
         axes = _np_axes(a, axis)
-        return _drop(
-            reduce(as_dtype(a, parse_dtype(dtype, default(a._dtype))), axes), axes, keepdims
-        )
+        return _drop(reduce(a, axes, parse_dtype(dtype, default(a._dtype))), axes, keepdims)
 
     body.__name__ = name
     return operator(f"_npi_{name}")(body)
@@ -193,8 +243,7 @@ def _np_spread(name: str, finish: Callable[[Array], Array]) -> Operator:
         """Measure the spread about the mean, dividing by the count less `ddof`."""
         axes, result_dtype = _np_axes(a, axis), parse_dtype(dtype, _floating(a._dtype))
         require_float("dtype", result_dtype)
-        wide = as_dtype(a, accumulator(result_dtype))
-        spread = finish(_variance_over(wide, axes, parse_int("ddof", ddof)))
+        spread = finish(_variance_as(a, axes, accumulator(result_dtype), parse_int("ddof", ddof)))
         return _drop(as_dtype(spread, result_dtype), axes, keepdims)
 
     body.__name__ = name
@@ -204,7 +253,7 @@ def _np_spread(name: str, finish: Callable[[Array], Array]) -> Operator:
 def _arg_reduction(
     name: str,
     function: Callable[..., Buffer],
-    index_dtype: Callable[[DType], DType],
+    index_dtype: Callable[[DType, int], DType],
     at_least: Shape,
 ) -> Operator:
     def body(data: Array, axis: int | None = None, keepdims: bool = False) -> Array:
@@ -216,15 +265,18 @@ def _arg_reduction(
             axes, source = (along,), data
         _require_elements(data, axes)
         found = view(ArgExtremum(along, function)(source), with_ones(data.shape, axes))
-        return _drop(as_dtype(found, index_dtype(data._dtype)), axes, keepdims, at_least)
+        dtype = index_dtype(data._dtype, source.shape[along])
+        return _drop(as_dtype(found, dtype), axes, keepdims, at_least)
 
     body.__name__ = function.__name__
     return operator(name)(body)
 
 
-def _nd_index_dtype(dtype: DType) -> DType:
+def _nd_index_dtype(dtype: DType, length: int) -> DType:
     """MXNet gives positions in the data's dtype, where a narrow one would garble them."""
-    return dtype if dtype.itemsize >= FLOAT32.itemsize else FLOAT32
+    if dtype.itemsize < FLOAT32.itemsize or dtype == FLOAT32:
+        return FLOAT32 if length - 1 <= _LAST_EXACT_IN_FLOAT32 else FLOAT64
+    return dtype if dtype == FLOAT64 or length - 1 <= np.iinfo(dtype).max else INT64
 
 
 def _countable(dtype: DType) -> DType:
@@ -236,7 +288,7 @@ def _floating(dtype: DType) -> DType:
 
 
 def _any_over(x: Array, axes: Shape) -> Array:
-    return sum_over(as_dtype(x, BOOL), axes)
+    return _sum_as(x, axes, BOOL)
 
 
 def _all_over(x: Array, axes: Shape) -> Array:
@@ -251,17 +303,17 @@ nd_min = _nd_reduction("min", min_over)
 nd_argmax = _arg_reduction("argmax", np.argmax, _nd_index_dtype, at_least=(1,))
 nd_argmin = _arg_reduction("argmin", np.argmin, _nd_index_dtype, at_least=(1,))
 
-np_sum = _np_accumulation("sum", sum_over, _countable)
-np_prod = _np_accumulation("prod", product_over, _countable)
-np_mean = _np_accumulation("mean", mean_over, _floating)
+np_sum = _np_accumulation("sum", _sum_as, _countable)
+np_prod = _np_accumulation("prod", _product_as, _countable)
+np_mean = _np_accumulation("mean", _mean_as, _floating)
 np_max = _np_reduction("max", max_over)
 np_min = _np_reduction("min", min_over)
 np_any = _np_reduction("any", _any_over)
 np_all = _np_reduction("all", _all_over)
 np_var = _np_spread("var", lambda variance: variance)
 np_std = _np_spread("std", maths.sqrt)
-np_argmax = _arg_reduction("_npi_argmax", np.argmax, lambda _: INT64, at_least=())
-np_argmin = _arg_reduction("_npi_argmin", np.argmin, lambda _: INT64, at_least=())
+np_argmax = _arg_reduction("_npi_argmax", np.argmax, lambda *_: INT64, at_least=())
+np_argmin = _arg_reduction("_npi_argmin", np.argmin, lambda *_: INT64, at_least=())
 
 
 @operator("norm")
@@ -278,9 +330,7 @@ def norm(
     if order not in (1, 2):
         raise ArgumentError(f"ord must be 1 or 2, got {ord!r}")
     dtype = parse_dtype(out_dtype, data._dtype, "out_dtype")
-    wide = as_dtype(data, accumulator(data._dtype))
-    if order == 1:
-        norms = sum_over(maths.absolute(wide), axes)
-    else:
-        norms = maths.sqrt(sum_over(maths.square(wide), axes))
+    wide, term = accumulator(data._dtype), maths.absolute if order == 1 else maths.square
+    total = sum_of(lambda part: term(as_dtype(part, wide)), [data], axes)
+    norms = total if order == 1 else maths.sqrt(total)
     return _drop(as_dtype(norms, dtype), axes, keepdims, at_least=(1,))

@@ -6,8 +6,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from mxops._backend.interface import Backend, Buffer
 from mxops._base.attributes import cached_plan, parse_axis, parse_bool, parse_float
 from mxops._base.dtypes import INT64, DType, DTypeLike, accumulator, parse_dtype, require_float
@@ -21,6 +19,7 @@ from mxops._ops import maths
 from mxops._ops.broadcast import with_ones
 from mxops._ops.channels import around
 from mxops._ops.copies import as_dtype, view
+from mxops._ops.creation import positions
 from mxops._ops.elementwise import select
 from mxops._ops.indexing import pick
 from mxops._ops.promotion import common_dtype
@@ -89,7 +88,7 @@ def _within_lengths(primitive: Softmax, x: Array, length: Array) -> Array:
     if length.shape not in (expected, expected or (1,)):
         raise ArgumentError(f"length must have shape {expected}, got {length.shape}")
     ends = view(as_dtype(length, INT64), with_ones(x.shape, (axis,)))
-    places = Array(np.arange(x.shape[axis]).reshape(-1, *[1] * (x.ndim - axis - 1)), x._device)
+    places = Array(positions(x.shape[axis]).reshape(-1, *[1] * (x.ndim - axis - 1)), x._device)
     inside = maths.less(places, ends)
     nonempty = maths.less(places, maths.maximum(ends, 1))  # an empty row would give 0 / 0
     return select(inside, primitive(select(nonempty, x, -math.inf)), 0)

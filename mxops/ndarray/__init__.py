@@ -25,6 +25,7 @@ log_softmax = _function(_ops.softmax.log_softmax)
 softmax_cross_entropy = _function(_ops.softmax.softmax_cross_entropy)
 
 array = _function(_ops.creation.array)
+from_numpy = _function(_ops.creation.from_numpy)
 empty = _function(_ops.creation.empty)
 zeros = _function(_ops.creation.zeros)
 ones = _function(_ops.creation.ones)

@@ -15,7 +15,7 @@ current_context = current_device = context.current_context
 set_np, reset_np, use_np = util.set_np, util.reset_np, util.use_np
 is_np_shape, is_np_array = util.is_np_shape, util.is_np_array
 is_np_default_dtype = util.is_np_default_dtype
-waitall = _nd.waitall
+waitall, empty_cache = _nd.waitall, context.empty_cache
 seed = _ops.random.seed
 
 _window_first = _export.positionals(
@@ -56,6 +56,7 @@ log_softmax = _function(
     _export.positionals("length", "temperature", "use_length", "dtype", after=2),
 )
 
+from_numpy = _function(_ops.creation.from_numpy)
 reshape = _function(_ops.reshape.npx_reshape)
 reshape_like = _function(_ops.reshape.reshape_like)
 batch_flatten = _function(_ops.reshape.flatten)
