@@ -9,6 +9,7 @@ import numpy as np
 from mxops._backend.cpu.convolution import lines
 from mxops._backend.cpu.convolution.plans import BandPlan, LinePlan, plan_for
 from mxops._backend.interface import Buffer, WeightCache
+from mxops._base import blocks
 from mxops._base.geometry import ConvGeometry
 from mxops._cyx.memory import empty
 
@@ -75,7 +76,7 @@ def _correlate(
         plan = _band_plan(geom, out.dtype, adjoint, False, False)
     if not plan.covers_target:
         trailing = 0 if geom.channels_last else len(geom.image)
-        out[...] = 0 if bias is None else bias.reshape(-1, *[1] * trailing)
+        blocks.assign(out, 0 if bias is None else bias.reshape(-1, *[1] * trailing))
     if bias is not None and bias.itemsize == 2:
         bias = bias.astype(np.float32)
     plan.kernels.convolve(plan.compiled, source, w, _panels(plan, w, cache), bias, out)

@@ -16,6 +16,7 @@ import numpy as np
 from mxops._backend.cpu import runtime
 from mxops._backend.cpu.convolution import drivers
 from mxops._backend.cpu.convolution.bands import ceil_div
+from mxops._backend.cpu.convolution.plans import BandPlan, plan_for
 from mxops._backend.interface import Buffer, WeightCache
 from mxops._base import blocks
 from mxops._base.dtypes import accumulator
@@ -119,8 +120,8 @@ def _fewer_elements(geom: ConvGeometry, tile: _Tile) -> _Tile:
 
 
 def _sums_slabs(geom: ConvGeometry, dtype: np.dtype[Any]) -> bool:
-    plans = (drivers.plan_for(geom, dtype, False, True, shortcuts) for shortcuts in (True, False))
-    return any(isinstance(plan, drivers.Plan) and plan.design.slabs > 1 for plan in plans)
+    plans = (plan_for(geom, dtype, False, True, shortcuts) for shortcuts in (True, False))
+    return any(isinstance(plan, BandPlan) and plan.design.slabs > 1 for plan in plans)
 
 
 @runtime.cached_per_settings
