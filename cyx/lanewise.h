@@ -1,4 +1,4 @@
-/* More vector primitives: extremes that say what becomes of NaN, and variable lane choices. */
+/* More vector primitives: maxima that say what becomes of NaN, blends and permutations. */
 #pragma once
 #include "simd.h"
 #if defined(__aarch64__)
@@ -75,7 +75,11 @@ PRIMITIVE vec add_if(condition c, vec total, vec v) { return total + (vec)(c & (
 
 /* Lane i of the result is lane `from[i] % LANES` of v. */
 PRIMITIVE vec permute(vec v, ivec from) {
-#ifdef __clang__
+#if VECTOR_BYTES == 64
+    return (vec)WIDEST(permutexvar)((__m512i)from, v);
+#elif VECTOR_BYTES == 32 && REAL_BYTES == 4
+    return (vec)_mm256_permutevar8x32_ps(v, (__m256i)from);
+#elif defined(__clang__)
     vec picked = v;
     from &= LANES - 1;
     UNROLL for (int i = 0; i < LANES; i++) picked[i] = v[from[i]];
@@ -88,7 +92,7 @@ PRIMITIVE vec permute(vec v, ivec from) {
 /* The same, from the lanes of `low` followed by those of `high`. */
 PRIMITIVE vec permute_pair(vec low, vec high, ivec from) {
 #if VECTOR_BYTES == 64
-    return (vec)X86(_mm512_permutex2var)(low, (__m512i)from, high);
+    return (vec)WIDEST(permutex2var)(low, (__m512i)from, high);
 #else
     return blend(from >= LANES, permute(high, from), permute(low, from));
 #endif

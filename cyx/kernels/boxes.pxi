@@ -95,10 +95,12 @@ cdef inline Box first_cell(const Box *box) noexcept nogil:
     return cell
 
 
-cdef inline void next_cell(Box *cell, const Box *box) noexcept nogil:
+cdef inline int next_cell(Box *cell, const Box *box) noexcept nogil:
+    """Step in row-major order, and give the outermost axis that changed."""
     cdef int axis
     for axis in reversed(range(AXES)):
         cell.along[axis].first += 1
         if cell.along[axis].first < end_of(box.along[axis]):
-            return
+            return axis
         cell.along[axis].first = box.along[axis].first
+    return LEAD

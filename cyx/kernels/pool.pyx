@@ -1,4 +1,8 @@
-"""Pooling and its gradient. `mxops._backend.cpu.pooling` chooses a kernel and its tiles."""
+"""Pooling and its gradient. `mxops._backend.cpu.pooling` chooses a kernel and its tiles.
+
+The kernels differ in what the lanes of a vector hold: channels (lanes), neighbouring windows
+(strips), a window's own pixels (runs), or nothing (scalar).
+"""
 
 include "elements.pxi"
 include "boxes.pxi"
@@ -10,6 +14,7 @@ include "pool/sweep.pxi"
 include "pool/lanes.pxi"
 include "pool/lanes_grad.pxi"
 include "pool/strips.pxi"
+include "pool/strips_winners.pxi"
 include "pool/strips_walk.pxi"
 include "pool/strips_grad.pxi"
 include "pool/runs.pxi"

@@ -3,11 +3,6 @@
 cdef enum:
     LONGEST_CHAIN = 64  # of additions; longer sums go by halves, to stay accurate
 
-# The first maximum so far, and where it was.
-cdef struct Leader:
-    vec value
-    ivec place
-
 
 cdef inline vec combine(bint is_max, vec total, vec value) noexcept nogil:
     return maximum(total, value) if is_max else total + value
@@ -41,16 +36,3 @@ cdef inline vec fold(
     if taps > LONGEST_CHAIN and not is_max:
         return sum_halves(source, at, taps, pitch, lanes)
     return fold_chain(is_max, source, at, taps, pitch, lanes)
-
-
-cdef inline Leader leader_of(vec value, ivec place) noexcept nogil:
-    cdef Leader leader
-    leader.value, leader.place = value, place
-    return leader
-
-
-cdef inline Leader challenge(Leader leader, vec value, ivec place) noexcept nogil:
-    cdef condition wins = beats(value, leader.value)
-    leader.value = blend(wins, value, leader.value)
-    leader.place = to_bits(blend(wins, from_bits(place), from_bits(leader.place)))
-    return leader

@@ -34,14 +34,16 @@ cdef inline index_t coordinate(int axis, index_t z, index_t y, index_t x) noexce
 cdef inline void find_winner(
     Array pixels, index_t at, Span taps, index_t pitch, int lanes, real *top, real *winner
 ) noexcept nogil:
-    cdef Leader leader = leader_of(read_part(pixels, at, lanes), isplat(<lane_int>taps.first))
+    """Search backwards from the maximum, which is quicker than carrying its place along."""
+    cdef vec best = fold_chain(True, pixels, at, taps.size, pitch, lanes)
+    cdef ivec tap_place = isplat(<lane_int>(end_of(taps) - 1))
+    cdef vec place = from_bits(tap_place), value
     cdef index_t tap
-    for tap in range(1, taps.size):
-        leader = challenge(
-            leader, read_part(pixels, at + tap * pitch, lanes), isplat(<lane_int>(taps.first + tap))
-        )
-    store(top, leader.value)
-    store(winner, from_bits(leader.place))
+    for tap in reversed(range(taps.size - 1)):
+        value, tap_place = read_part(pixels, at + tap * pitch, lanes), tap_place - isplat(1)
+        place = blend(beats(best, value), place, from_bits(tap_place))
+    store(top, best)
+    store(winner, place)
 
 
 cdef inline void find_winners_as(
@@ -91,6 +93,7 @@ cdef struct Gather:
     const real *winners  # for max
     const real *weights  # of each window, for the others
     index_t head_pitch, winner_pitch
+    index_t channels
 
 
 cdef inline void gather_vector(
@@ -110,25 +113,37 @@ cdef inline void gather_vector(
     write_part(gather.out, to, total, lanes)
 
 
+cdef inline void gather_pixel(
+    const Gather *gather, Span windows, index_t pixel, index_t head, index_t winner, index_t to
+) noexcept nogil:
+    cdef index_t whole = gather.channels // LANES, v, at
+    for v in range(whole):
+        at = v * LANES
+        gather_vector(gather, windows, pixel, head + at, winner + at, to + at, LANES)
+    at = whole * LANES
+    if at < gather.channels:
+        gather_vector(
+            gather, windows, pixel, head + at, winner + at, to + at, <int>(gather.channels - at)
+        )
+
+
 cdef inline void gather_pixels(
     Gather gather, bint is_max, int axis, Block head, Block winners, Block target,
     const Span *readers,
 ) noexcept nogil:
-    cdef index_t whole = target.channels // LANES, z, y, x, v, pixel, source, winner, to
-    cdef int rest = <int>(target.channels % LANES)
+    cdef index_t z, y, x, pixel, source, winner, to
     cdef Span windows
-    gather.is_max = is_max
+    gather.is_max, gather.channels = is_max, target.channels
     for z in range(target.box.along[DEPTH].size):
         for y in range(target.box.along[HEIGHT].size):
             for x in range(target.box.along[WIDTH].size):
                 pixel = coordinate(axis, z, y, x)
                 windows, to = readers[pixel], pixel_offset(&target, z, y, x)
                 source, winner = pixel_offset(&head, z, y, x), pixel_offset(&winners, z, y, x)
-                for v in range(whole):
-                    gather_vector(&gather, windows, pixel, source, winner, to, LANES)
-                    source, winner, to = source + LANES, winner + LANES, to + LANES
-                if rest:
-                    gather_vector(&gather, windows, pixel, source, winner, to, rest)
+                if windows.size == 1:
+                    gather_pixel(&gather, Span(windows.first, 1), pixel, source, winner, to)
+                else:
+                    gather_pixel(&gather, windows, pixel, source, winner, to)
 
 
 cdef void gather_axis(

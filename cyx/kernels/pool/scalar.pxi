@@ -17,6 +17,7 @@ cdef struct Round:
     Box owned  # of the result
     Box windows
     Extents summary_pitches
+    index_t first_summary  # the offset of `windows` by those pitches
     Summary *summaries  # `pieces` for each window; the first ends up standing for all
     Extents piece
     index_t pieces
@@ -46,37 +47,53 @@ cdef inline void absorb(bint is_max, Summary *total, double value, index_t at) n
         total[0] = Summary(value, at)
 
 
-cdef Summary summarise(const Call *call, const Box *pixels) noexcept nogil:
-    cdef const Pooling *plan = call.plan
-    cdef const Extents *pitches = &plan.image.pitches
-    cdef index_t corner = offset_of(pixels, pitches), z, y, x, at
+cdef inline Summary summarise_as(
+    Array x, bint is_max, index_t power, const Extents *pitches, const Box *pixels
+) noexcept nogil:
+    cdef index_t corner = offset_of(pixels, pitches), z, y, column, at
     cdef Summary total = Summary(0, -1)
-    for z in range(pixels.along[DEPTH].size * pixels.along[LEAD].size):
+    for z in range(pixels.along[DEPTH].size if pixels.along[LEAD].size else 0):
         for y in range(pixels.along[HEIGHT].size):
-            for x in range(pixels.along[WIDTH].size):
-                at = corner + row_offset(pitches, z, y) + x * pitches.along[WIDTH]
-                absorb(plan.is_max, &total, raised(read_one(call.x, at), plan.power), at)
+            for column in range(pixels.along[WIDTH].size):
+                at = corner + row_offset(pitches, z, y) + column * pitches.along[WIDTH]
+                absorb(is_max, &total, raised(read_one(x, at), power), at)
     return total
 
 
+cdef inline Summary summarise(const Call *call, const Box *pixels) noexcept nogil:
+    cdef const Pooling *plan = call.plan
+    if plan.is_max:
+        return summarise_as(call.x, True, 1, &plan.image.pitches, pixels)
+    if plan.power == 2:
+        return summarise_as(call.x, False, 2, &plan.image.pitches, pixels)
+    return summarise_as(call.x, False, plan.power, &plan.image.pitches, pixels)
+
+
 cdef inline Summary *summary_of(const Round *round, const Box *window) noexcept nogil:
-    cdef const Extents *pitches = &round.summary_pitches
-    return round.summaries + round.pieces * (
-        offset_of(window, pitches) - offset_of(&round.windows, pitches)
-    )
+    cdef index_t number = offset_of(window, &round.summary_pitches) - round.first_summary
+    return round.summaries + number * round.pieces
+
+
+cdef inline void next_window(
+    const Pooling *plan, const Box *windows, Box *window, Box *pixels
+) noexcept nogil:
+    """Move to the next window, and update its pixels on the axes that changed."""
+    cdef int changed = next_cell(window, windows), axis
+    for axis in range(AXES):
+        if axis >= changed:
+            pixels.along[axis] = pixels_read(&plan.axes[axis], window.along[axis])
 
 
 cdef void summarise_tile(const void *context, index_t job, void *scratch) noexcept nogil:
     cdef const Round *round = <const Round *>context
     cdef index_t piece = job % round.pieces, _
     cdef Box windows = tile_of(&round.windows, &round.window_tile, job // round.pieces)
-    cdef Box window = first_cell(&windows), pixels
+    cdef Box window = first_cell(&windows), part
+    cdef Box pixels = box_read(round.call.plan.axes, &window)
     for _ in range(volume_of(&windows)):
-        pixels = box_read(round.call.plan.axes, &window)
-        if round.pieces > 1:
-            pixels = tile_of(&pixels, &round.piece, piece)
-        summary_of(round, &window)[piece] = summarise(&round.call, &pixels)
-        next_cell(&window, &windows)
+        part = tile_of(&pixels, &round.piece, piece) if round.pieces > 1 else pixels
+        summary_of(round, &window)[piece] = summarise(&round.call, &part)
+        next_window(round.call.plan, &windows, &window, &pixels)
 
 
 cdef void merge_pieces(const Round *round) noexcept nogil:
@@ -93,8 +110,10 @@ cdef void merge_pieces(const Round *round) noexcept nogil:
 cdef inline double window_result(const Round *round, const Box *window) noexcept nogil:
     cdef const Pooling *plan = round.call.plan
     cdef Summary summary = summary_of(round, window)[0]
+    if plan.power > 1:
+        return signed_root(summary.value, plan.power)
     if not plan.is_max:
-        return signed_root(summary.value, plan.power) / window_divisor(plan, window)
+        return summary.value / window_divisor(plan, window)
     if round.call.other.data:
         return read_one(round.call.other, summary.winner) if summary.winner >= 0 else 0
     return summary.value if summary.winner >= 0 else plan.empty
@@ -113,15 +132,14 @@ cdef void write_results(const void *context, index_t job, void *scratch) noexcep
         next_cell(&window, &windows)
 
 
-cdef void add_window_gradient(
-    const Round *round, const Box *window, const Box *tile, double *totals
+cdef inline void add_window_gradient(
+    const Round *round, const Box *window, Box pixels, const Box *tile, double *totals
 ) noexcept nogil:
     """Add to `totals`, which holds `tile`: a box that is contiguous in the image."""
     cdef const Pooling *plan = round.call.plan
     cdef const Extents *pitches = &plan.image.pitches
     cdef double head = read_one(round.call.other, offset_of(window, &plan.grid.pitches)), norm = 1
     cdef index_t origin = offset_of(tile, pitches), corner, z, y, x, at
-    cdef Box pixels = box_read(plan.axes, window)
     cdef int axis
     if plan.is_max:
         at = summary_of(round, window).winner - origin
@@ -153,13 +171,14 @@ cdef void write_gradients(const void *context, index_t job, void *scratch) noexc
     cdef Box tile = tile_of(&round.owned, &round.pixel_tile, job)
     cdef Box windows = box_reading(plan.axes, &tile)
     cdef Box window = first_cell(&windows)
+    cdef Box pixels = box_read(plan.axes, &window)
     cdef index_t origin = offset_of(&tile, &plan.image.pitches), i
     cdef double *totals = <double *>scratch
     for i in range(volume_of(&tile)):
         totals[i] = 0
     for i in range(volume_of(&windows)):
-        add_window_gradient(round, &window, &tile, totals)
-        next_cell(&window, &windows)
+        add_window_gradient(round, &window, pixels, &tile, totals)
+        next_window(plan, &windows, &window, &pixels)
     for i in range(volume_of(&tile)):
         write_one(round.call.out, origin + i, totals[i])
 
@@ -196,6 +215,7 @@ cdef class ScalarPlan(Plan):
             round.owned = tile_of(result, &plan.tile, number)
             round.windows = box_reading(plan.axes, &round.owned) if gradient else round.owned
             round.summary_pitches = pitches_of(&round.windows)
+            round.first_summary = offset_of(&round.windows, &round.summary_pitches)
             window_tiles = count_tiles(&round.windows, &round.window_tile)
             if x is not None:
                 memory = lease(
@@ -203,7 +223,8 @@ cdef class ScalarPlan(Plan):
                 )
                 round.summaries = <Summary *>memory.data
                 parallel_for(summarise_tile, &round, window_tiles * round.pieces, 0, work)
-                merge_pieces(&round)
+                if round.pieces > 1:
+                    merge_pieces(&round)
             if gradient:
                 parallel_for(
                     write_gradients, &round, count_tiles(&round.owned, &round.pixel_tile),

@@ -1,6 +1,17 @@
 # Cutting a tile of windows into groups of like strips.
 
 
+cdef void fold_strips(const Strips *strips) noexcept nogil:
+    if strips.fold == SUM:
+        fold_by_width(strips[0], SUM)
+    elif strips.fold == WINNER and strips.is_pair:
+        find_winners_by_size(strips[0], True)
+    elif strips.fold == WINNER:
+        find_winners_by_size(strips[0], False)
+    elif isnan(sum_lanes(fold_by_width(strips[0], QUICK_MAX))):
+        fold_in_general(strips[0])
+
+
 cdef inline Loop loop_along(
     const Pooling *plan, const Strips *strips, int axis, index_t count, index_t windows
 ) noexcept nogil:

@@ -9,12 +9,19 @@ cdef struct Axis:
     index_t pad
     index_t margin  # how much padding counts towards an average
 
+# Consecutive windows that hold equally many pixels.
+cdef struct Stretch:
+    index_t windows
+    index_t first_pixel
+    index_t taps
+
 
 cdef inline index_t start_of(const Axis *axis, index_t window) noexcept nogil:
     return window * axis.stride - axis.pad
 
 
 cdef inline Span pixels_read(const Axis *axis, Span windows) noexcept nogil:
+    """Here and below, even an empty span starts at a valid index."""
     cdef index_t first = min(max(start_of(axis, windows.first), 0), axis.size - 1)
     cdef index_t last = min(start_of(axis, end_of(windows) - 1) + axis.kernel, axis.end)
     return between(first, last if start_of(axis, windows.first) < axis.end else 0)
@@ -31,7 +38,7 @@ cdef inline index_t divisor_of(const Axis *axis, index_t window) noexcept nogil:
     return max(min(start + axis.kernel, axis.size + axis.margin) - max(start, -axis.margin), 1)
 
 
-cdef Box box_read(const Axis *axes, const Box *windows) noexcept nogil:
+cdef inline Box box_read(const Axis *axes, const Box *windows) noexcept nogil:
     cdef Box pixels
     cdef int axis
     for axis in range(AXES):
@@ -49,13 +56,6 @@ cdef Box box_reading(const Axis *axes, const Box *pixels) noexcept nogil:
 
 cdef inline bint is_pooled(const Axis *axis) noexcept nogil:
     return axis.kernel != 1 or axis.stride != 1 or axis.pad != 0 or axis.count != axis.size
-
-
-# Consecutive windows that hold equally many pixels.
-cdef struct Stretch:
-    index_t windows
-    index_t first_pixel
-    index_t taps
 
 
 cdef inline Stretch stretch_at(
