@@ -69,10 +69,10 @@ class _Piece(NamedTuple):
     output: blocks.Block
 
 
-def _within(tile: _Tile, limits: Limits) -> bool:
+def _within(tile: _Tile, limits: Limits, summed: int = 0) -> bool:
     taps, widest = prod(tile.taps), max(tile.channels, tile.filters)
     weights = tile.groups * tile.channels * tile.filters * taps
-    return all(map(int.__le__, (taps, taps * widest, tile.groups * widest, weights), limits))
+    return all(map(int.__le__, (taps, taps * (summed or widest), tile.groups * widest, weights), limits))
 
 
 def _halved(size: int) -> int:
@@ -125,12 +125,16 @@ def _sums_slabs(geom: ConvGeometry, dtype: np.dtype[Any]) -> bool:
 
 
 @runtime.cached_per_settings
-def _tile_for(geom: ConvGeometry, gradient_dtype: np.dtype[Any] | None) -> _Tile | None:
+def _tile_for(
+    geom: ConvGeometry, gradient_dtype: np.dtype[Any] | None, adjoint: bool = False
+) -> _Tile | None:
     """Give None for a call that the kernels can take whole."""
     pixels = tuple(map(max, geom.image, map(int.__mul__, geom.grid, geom.stride)))
     channels, filters = geom.channels // geom.groups, geom.filters // geom.groups
     tile = _Tile(geom.batch, geom.groups, channels, filters, pixels, geom.kernel)
-    if _within(tile, WHOLE) and (
+    summed, produced = (filters, channels) if adjoint else (channels, filters)
+    # Few produced channels, as in a patch embedding's data gradient, make narrow panels.
+    if _within(tile, WHOLE, summed if produced > 16 else ceil_div(summed, 4)) and (
         gradient_dtype is None
         or prod(geom.weight_shape) <= MOST_SUMMED_WEIGHTS
         or not _sums_slabs(geom, gradient_dtype)
@@ -316,7 +320,7 @@ def _bounded(whole: _Filter, source_role: _Role) -> _Filter:
         out: Buffer,
         cache: WeightCache | None,
     ) -> None:
-        if w.size <= WHOLE.taps or not (tile := _tile_for(geom, None)):
+        if w.size <= WHOLE.taps or not (tile := _tile_for(geom, None, source_role is _Role.OUTPUT)):
             whole(geom, source, w, bias, out, cache)
             return
         with np.errstate(all="ignore"):
