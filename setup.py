@@ -29,7 +29,14 @@ if platform.machine() == "x86_64":
     INSTRUCTION_SETS |= {"avx2": AVX2, "avx512": AVX512}
 REAL_BYTES = {"float32": 4, "float64": 8}
 
-FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-wrapv", "-fno-strict-aliasing"]
+FLAGS = [
+    "-O3",
+    "-g0",
+    "-ffp-contract=fast",
+    "-fno-math-errno",
+    "-fno-wrapv",
+    "-fno-strict-aliasing",
+]
 # Register tiles are loops that must unroll in full. Vectors are explicit, so GCC's vectoriser and
 # its rewriting of short loops as library calls would only cost build time and speed.
 GCC_FLAGS = [

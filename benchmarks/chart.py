@@ -9,7 +9,9 @@ import matplotlib.pyplot as plt
 
 
 def read_ratios(table: Path) -> dict[str, float]:
-    rows = [line.split("|")[1:-1] for line in table.read_text().splitlines() if line.startswith("|")]
+    rows = [
+        line.split("|")[1:-1] for line in table.read_text().splitlines() if line.startswith("|")
+    ]
     return {row[1].strip(): float(row[-1]) for row in rows[2:]}
 
 
@@ -21,11 +23,16 @@ def main() -> None:
     args = parser.parse_args()
     plt.rcParams.update({"svg.fonttype": "none", "font.size": 8})
     figure, axes = plt.subplots(figsize=(9, 3.4), layout="constrained")
-    for shift, label, table in [(-0.2, "forward", args.forward), (0.2, "training step", args.train)]:
+    for shift, label, table in [
+        (-0.2, "forward", args.forward),
+        (0.2, "training step", args.train),
+    ]:
         ratios = read_ratios(table)
         places = [index + shift for index in range(len(ratios))]
         axes.bar(places, [ratio - 1 for ratio in ratios.values()], 0.4, bottom=1, label=label)
-    axes.set_xticks(range(len(ratios)), list(ratios), rotation=55, ha="right", rotation_mode="anchor")
+    axes.set_xticks(
+        range(len(ratios)), list(ratios), rotation=55, ha="right", rotation_mode="anchor"
+    )
     axes.set_yscale("log", base=2)
     axes.yaxis.set_major_formatter("{x:g}x")
     axes.set_ylabel("speed over the fastest peer")

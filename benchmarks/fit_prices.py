@@ -76,7 +76,14 @@ def describe(design: AnyDesign) -> Any:
         return None
     method, schemes = design.method, design.method.schemes
     tilings = [(scheme.outputs, scheme.taps, scheme.spacing) for scheme in schemes]
-    return [method.lanes.name, method.source.name, tilings, design.banding.cuts, design[2:], method[-1]]
+    return [
+        method.lanes.name,
+        method.source.name,
+        tilings,
+        design.banding.cuts,
+        design[2:],
+        method[-1],
+    ]
 
 
 def rebuild(geom: ConvGeometry, task: str, description: Any) -> AnyDesign:
@@ -87,17 +94,23 @@ def rebuild(geom: ConvGeometry, task: str, description: Any) -> AnyDesign:
     problem = state_problem(geom, task == TASKS[1])
     problem = across_groups(problem) if Lanes[lanes] is Lanes.GROUPS else problem
     schemes = tuple(scheme_for(axis, *t) for axis, t in zip(problem.axes, tilings, strict=True))
-    method = Method(problem, vectors, Lanes[lanes], Form[source], schemes, task == TASKS[2], *in_place)
+    method = Method(
+        problem, vectors, Lanes[lanes], Form[source], schemes, task == TASKS[2], *in_place
+    )
     return Design(method, banding_for(method, tuple(Cut(*cut) for cut in cuts)), *blocking)
 
 
 def time_designs(geom: ConvGeometry, task: str, designs: list[AnyDesign]) -> list[float]:
     noise = np.random.default_rng(0).standard_normal(100_003, FLOAT32)
-    x, w, y = (cpu.empty(s, FLOAT32) for s in (geom.data_shape, geom.weight_shape, geom.output_shape))
+    x, w, y = (
+        cpu.empty(s, FLOAT32) for s in (geom.data_shape, geom.weight_shape, geom.output_shape)
+    )
     for array in (x, w, y):
         array[...] = np.resize(noise, array.shape)
     arguments = {"conv": (x, w, None, y, {}), "conv_data": (y, w, None, x, {})}.get(task, (x, y, w))
-    ready = [(plans.BandPlan if isinstance(d, Design) else plans.LinePlan)(d, FLOAT32) for d in designs]
+    ready = [
+        (plans.BandPlan if isinstance(d, Design) else plans.LinePlan)(d, FLOAT32) for d in designs
+    ]
     seconds = [np.inf] * len(ready)
     for index in [*range(len(ready))] * 2:  # two passes, since a shared machine's speed drifts
         with mock.patch.object(drivers, "plan_for", lambda *_, plan=ready[index]: plan):

@@ -50,7 +50,9 @@ def read_layers(path: Path | str) -> list[Layer]:
     layers = []
     for row in rows:
         shape = _dims(row["input"])
-        window = {key: _dims(row[key], len(shape) - 2) for key in ("kernel", "stride", "pad", "dilate")}
+        window = {
+            key: _dims(row[key], len(shape) - 2) for key in ("kernel", "stride", "pad", "dilate")
+        }
         counts = {"filters": int(row["filters"] or 0), "groups": int(row["groups"] or 1)}
         layers.append(Layer(row["family"], row["name"], row["op"], shape, **counts, **window))
     return layers

@@ -22,7 +22,13 @@ from layer_table import LAYERS, Layer, read_layers
 from runners import Options
 
 PEERS = Path(os.environ.get("PEERS", Path.home() / ".cache" / "mxops-peers"))
-ENVIRONMENTS = {"mxnet1": "mx1", "mxnet2": "mx2", "torch": "torch", "ort": "torch", "openvino": "torch"}
+ENVIRONMENTS = {
+    "mxnet1": "mx1",
+    "mxnet2": "mx2",
+    "torch": "torch",
+    "ort": "torch",
+    "openvino": "torch",
+}
 INFERENCE_ONLY = ("ort", "openvino")
 AVX2_ONLY = {
     "MXOPS_ISA": "avx2",
@@ -36,14 +42,20 @@ SPIN_SECONDS = 0.06  # for a runner's threads to fall asleep before the next one
 
 class Runner:
     def __init__(self, name: str, environment: dict[str, str]) -> None:
-        python = sys.executable if name == "mxops" else PEERS / ENVIRONMENTS[name] / "bin" / "python"
+        python = (
+            sys.executable if name == "mxops" else PEERS / ENVIRONMENTS[name] / "bin" / "python"
+        )
         self.name, self.environment = name, environment
         self.command = [str(python), str(Path(__file__).with_name("runners.py")), name]
         self.process: subprocess.Popen[str] | None = None
 
     def ask(self, request: str) -> dict[str, Any]:
         if self.process is None or self.process.poll() is not None:
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+            pipes = {
+                "stdin": subprocess.PIPE,
+                "stdout": subprocess.PIPE,
+                "stderr": subprocess.DEVNULL,
+            }
             self.process = subprocess.Popen(self.command, text=True, env=self.environment, **pipes)
         print(request, file=self.process.stdin, flush=True)
         for line in self.process.stdout or ():
@@ -101,7 +113,9 @@ def main() -> int:
     options = Options(*(getattr(args, field) for field in Options._fields))
     plain = not (args.train or args.channels_last or args.avx2 or args.dtype != "float32")
     peers = [name for name in args.peers.split(",") if plain or name not in INFERENCE_ONLY]
-    environment = {key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS_")}
+    environment = {
+        key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS_")
+    }
     environment |= {"ORT_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": str(args.threads)}
     environment |= AVX2_ONLY if args.avx2 else {}
     names = ["mxops", *peers]

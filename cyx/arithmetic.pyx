@@ -140,6 +140,6 @@ def compute(int operation, x, y, cnp.ndarray out):
         out = empty((<object>like).shape, (<object>like).dtype)
     call.operation, call.is_double = <Operation>operation, is_double(like)
     call.out, call.size = cnp.PyArray_DATA(out), cnp.PyArray_SIZE(out)
-    cdef double cycles = call.size * (<double>ERF_CYCLES if operation == ERF else 0.4)
+    cdef double cycles = <double>call.size * (<double>ERF_CYCLES if operation == ERF else 0.4)
     parallel_for(run_job, &call, ceil_div(call.size, JOB_SIZE), 0, cycles)
     return out

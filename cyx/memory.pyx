@@ -190,13 +190,13 @@ def empty(tuple shape, cnp.dtype dtype):
     """Allocate an uninitialised C-contiguous array."""
     cdef cnp.npy_intp dims[MAX_AXES]
     cdef Py_ssize_t axis, rank = len(shape)
-    cdef double size = dtype.itemsize
+    cdef double size = <double>dtype.itemsize
     cdef Block block = None
     if rank > MAX_AXES:
         raise ValueError(f"an array has at most {MAX_AXES} axes, not {rank}")
     for axis in range(rank):
         dims[axis] = shape[axis]
-        size *= dims[axis]
+        size *= <double>dims[axis]
     if size >= 2.0 ** 62:
         raise MemoryError(f"cannot allocate {size:.0f} bytes")
     if size >= SMALLEST_POOLED:

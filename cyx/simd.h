@@ -102,11 +102,16 @@ PRIMITIVE vec vselect(ivec mask, vec yes, vec no) { return (vec)iselect(mask, (i
 
 /* A load and a sum in the lanes whose bits are set. No other memory is touched. */
 #if VECTOR_BYTES == 64
+#if LANES == 16
+typedef __mmask16 lane_mask;
+#else
+typedef __mmask8 lane_mask;
+#endif
 PRIMITIVE vec load_where(unsigned bits, const real *p) {
-    return (vec)X86(_mm512_maskz_loadu)((uint16_t)bits, p);
+    return (vec)X86(_mm512_maskz_loadu)((lane_mask)bits, p);
 }
 PRIMITIVE vec add_where(unsigned bits, vec total, vec v) {
-    return (vec)X86(_mm512_mask_add)(total, (uint16_t)bits, total, v);
+    return (vec)X86(_mm512_mask_add)(total, (lane_mask)bits, total, v);
 }
 #else
 PRIMITIVE ivec lanes_of(unsigned bits) { return (isplat((lane_int)bits) & isplat(1) << iota()) > 0; }
@@ -147,7 +152,7 @@ PRIMITIVE lane_int largest_lane(ivec v) {
 
 /* Lanes [first, last) of the vector at `p`, and zero in the rest. No other memory is touched. */
 #if VECTOR_BYTES == 64
-#define LANE_RANGE(first, last) ((1u << (last)) - (1u << (first)))
+#define LANE_RANGE(first, last) ((lane_mask)((1u << (last)) - (1u << (first))))
 PRIMITIVE vec load_lanes(const real *p, int first, int last) {
     return (vec)X86(_mm512_maskz_loadu)(LANE_RANGE(first, last), p);
 }

@@ -48,7 +48,7 @@ cdef int run(
     cdef Block memory
     cdef Sums *totals
     cdef index_t jobs, part, channel
-    cdef double work = cnp.PyArray_SIZE(x) * 4.0 / LANES
+    cdef double work = <double>cnp.PyArray_SIZE(x) * 4.0 / LANES
     call.job, call.batch_stats = job, batch_stats
     call.x, call.dy, call.out = array_of(x), array_of(dy), array_of(out)
     call.outer, call.channels, call.inner = shape_of(x, 0), shape_of(x, 1), shape_of(x, 2)

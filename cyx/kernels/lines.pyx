@@ -114,7 +114,7 @@ cdef inline vec shifted(int vectors, const vec *total, int tap, int j, int lanes
 cdef inline vec window_sum(int taps, int vectors, const vec *total, int j, vec bias) noexcept nogil:
     cdef int tap
     for tap in range(taps):
-        bias = bias + shifted(vectors, total, tap, j if j < vectors else vectors - 1, tap)
+        bias = bias + shifted(vectors, total, tap, min(j, <int>(vectors - 1)), tap)
     return bias
 
 

@@ -28,13 +28,23 @@ class Backend(Protocol):
         """Allocate a buffer of any dtype and size, or raise MemoryError."""
 
     def conv(
-        self, geom: ConvGeometry, x: Buffer, w: Buffer, bias: Buffer | None, out: Buffer,
+        self,
+        geom: ConvGeometry,
+        x: Buffer,
+        w: Buffer,
+        bias: Buffer | None,
+        out: Buffer,
         cache: WeightCache | None,
     ) -> None:
         """Cross-correlate `x` with `w`, and add one bias per filter."""
 
     def conv_data(
-        self, geom: ConvGeometry, y: Buffer, w: Buffer, bias: Buffer | None, out: Buffer,
+        self,
+        geom: ConvGeometry,
+        y: Buffer,
+        w: Buffer,
+        bias: Buffer | None,
+        out: Buffer,
         cache: WeightCache | None,
     ) -> None:
         """Apply the adjoint of `conv` in its data to `y`, and add one bias per channel."""
@@ -70,8 +80,16 @@ class Backend(Protocol):
         """Compute `(x - mean) * scale + shift`."""
 
     def batch_norm_grad(
-        self, x: Buffer, dy: Buffer, mean: Buffer, inverse_std: Buffer, gamma: Buffer,
-        batch_stats: bool, dx: Buffer, dgamma: Buffer, dbeta: Buffer,
+        self,
+        x: Buffer,
+        dy: Buffer,
+        mean: Buffer,
+        inverse_std: Buffer,
+        gamma: Buffer,
+        batch_stats: bool,
+        dx: Buffer,
+        dgamma: Buffer,
+        dbeta: Buffer,
     ) -> None:
         """Write batch norm's gradients. With `batch_stats`, the moments are functions of `x`."""
 
@@ -84,5 +102,7 @@ class Backend(Protocol):
     def activation(self, act_type: ActivationType, x: Buffer, out: Buffer) -> None:
         """Apply an activation to a buffer of any shape."""
 
-    def activation_grad(self, act_type: ActivationType, saved: Buffer, dy: Buffer, out: Buffer) -> None:
+    def activation_grad(
+        self, act_type: ActivationType, saved: Buffer, dy: Buffer, out: Buffer
+    ) -> None:
         """Give an activation's gradient. `saved` is the input of softsign, the result of others."""

@@ -49,7 +49,9 @@ def shape_of(block: Block) -> Shape:
 def part(buffer: _Buffer, block: Block) -> _Buffer:
     """Give what a block covers of a buffer that broadcasts to the blocks' array."""
     spans = zip(buffer.shape, block[len(block) - buffer.ndim :], strict=True)
-    return buffer[(*(slice(None) if size == 1 else span for size, span in spans), ...)]
+    key: Any = (*(slice(None) if size == 1 else span for size, span in spans), ...)
+    covered: _Buffer = buffer[key]
+    return covered
 
 
 def _coincide(first: _Buffer, second: _Buffer) -> bool:

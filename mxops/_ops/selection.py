@@ -39,7 +39,7 @@ def _axes_read(item: Any) -> int:
 
 def _require_within(indices: Buffer, axis: int, size: int) -> None:
     for block in blocks.cover(indices.shape):
-        for index in indices[(*block, ...)].min(), indices[(*block, ...)].max():
+        for index in indices[block].min(), indices[block].max():
             if not -size <= index < size:
                 raise IndexError(f"index {index} is out of bounds for axis {axis} with size {size}")
 

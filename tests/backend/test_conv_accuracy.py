@@ -63,7 +63,9 @@ def test_nan_and_infinity_reach_only_their_windows(path, geom):
     x, w, y = operands(geom)
     for seed in range(3):
         rng = np.random.default_rng(seed)
-        forward, backward, _ = calls(geom, with_specials(rng, x, 2e-4), w, with_specials(rng, y, 2e-4))
+        forward, backward, _ = calls(
+            geom, with_specials(rng, x, 2e-4), w, with_specials(rng, y, 2e-4)
+        )
         corner = x.copy()
         corner.flat[-seed] = [np.nan, np.inf, -np.inf][seed]
         with steered(path, seed):
@@ -79,7 +81,9 @@ def test_an_outlier_leaves_its_neighbours_their_digits(geom, size):
     clean = results(reference, geom, *operands(geom))
     with steered("WINOGRAD"):
         found = results(cpu, geom, x, w, y)
-    for actual, expected, usual in list(zip(found, results(reference, geom, x, w, y), clean, strict=True))[:2]:
+    for actual, expected, usual in list(
+        zip(found, results(reference, geom, x, w, y), clean, strict=True)
+    )[:2]:
         untouched = expected == usual
         assert np.abs(actual[untouched] - usual[untouched]).max() <= 1e-5 * np.abs(usual).max()
 
@@ -134,7 +138,9 @@ def test_post_relu_images_take_the_transforms_in_nearly_every_tile():
     geom = geometry(2, 64, 64, (28, 28), 3, pad=1)
     x, w, y = operands(geom)
     arrays = (np.maximum(x - 1, 0) ** 2, 0.02 * w, y)
-    for fast, direct in zip(results(cpu, geom, *arrays), direct_results(geom, *arrays), strict=True):
+    for fast, direct in zip(
+        results(cpu, geom, *arrays), direct_results(geom, *arrays), strict=True
+    ):
         assert np.mean(fast == direct) < 0.2
 
 
@@ -152,7 +158,10 @@ def test_the_switch_turns_every_transform_off():
 @pytest.mark.parametrize("channels_last", [False, True])
 def test_a_long_weight_gradient_does_not_stall_at_2_to_the_24(channels_last):
     geom = geometry(1, 1, 2, (2**25 + 77,), 2, channels_last=channels_last)
-    x, y = (np.broadcast_to(np.float32(v), s) for v, s in [(0.1, geom.data_shape), (1, geom.output_shape)])
+    x, y = (
+        np.broadcast_to(np.float32(v), s)
+        for v, s in [(0.1, geom.data_shape), (1, geom.output_shape)]
+    )
     out = np.empty(geom.weight_shape, FLOAT32)
     cpu.conv_weight(geom, x, y, out)
     np.testing.assert_allclose(out, 0.1 * geom.grid[0], rtol=1e-5)

@@ -100,21 +100,17 @@ cdef inline void move_transposed(
         sheet += LANES
 
 
-cdef inline void move_vector(
-    bint gather, bint plain, Image image, index_t at, real *place, int count, int stored, const real *bias, index_t channel
+cdef inline ivec move_vector(
+    bint gather, bint plain, Image image, index_t at, real *place, int count, int stored,
+    const real *bias, index_t channel, ivec peak,
 ) noexcept nogil:
+    cdef vec value
     if gather:
-        store_lanes(place + channel, fetch(plain, image, at + channel, 0, count), 0, stored)
-    else:
-        deposit(plain, image, at + channel, load(place + channel) + bias_lanes(bias, channel, count), 0, count)
-
-
-cdef inline lane_int largest_magnitude(const real *values, index_t count) noexcept nogil:
-    cdef ivec peak = isplat(0)
-    cdef index_t block
-    for block in range(ceil_div(count, LANES)):
-        peak = imax(peak, magnitude(load_lanes(values + block * LANES, 0, lanes_below(count - block * LANES))))
-    return largest_lane(peak)
+        value = fetch(plain, image, at + channel, 0, count)
+        store_lanes(place + channel, value, 0, stored)
+        return imax(peak, magnitude(value))
+    deposit(plain, image, at + channel, load(place + channel) + bias_lanes(bias, channel, count), 0, count)
+    return peak
 
 
 cdef inline void move_straight(
@@ -122,22 +118,23 @@ cdef inline void move_straight(
     real *sheet, const real *bias, lane_int *peaks,
 ) noexcept nogil:
     cdef const index_t *places = route.places
-    cdef index_t run, pixel, block, at, whole = channels // LANES, stride = route.pixel_stride
+    cdef index_t run, pixel, block, at, length, whole = channels // LANES, stride = route.pixel_stride
     cdef int rest = <int>(channels % LANES), stored = stored_lanes(route, rest)
     cdef real *place
+    cdef ivec peak
     for run in range(route.runs):
-        at = origin + route.starts[run]
-        for pixel in range(route.lengths[run]):
-            place = sheet + places[pixel]
+        at, length = origin + route.starts[run], route.lengths[run]
+        for pixel in range(length):
+            place, peak = sheet + places[pixel], isplat(0)
             for block in range(whole):
-                move_vector(gather, plain, image, at, place, LANES, LANES, bias, block * LANES)
+                peak = move_vector(gather, plain, image, at, place, LANES, LANES, bias, block * LANES, peak)
             if rest:
-                move_vector(gather, plain, image, at, place, rest, stored, bias, whole * LANES)
+                peak = move_vector(gather, plain, image, at, place, rest, stored, bias, whole * LANES, peak)
             if gather and peaks:
-                peaks[0] = max(peaks[0], largest_magnitude(place, channels))
+                peaks[0] = max(peaks[0], largest_lane(peak))
                 peaks += 1
             at += stride
-        places += route.lengths[run]
+        places += length
 
 
 cdef inline void move_pixels(

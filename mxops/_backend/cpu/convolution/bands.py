@@ -87,7 +87,7 @@ class Footprint(NamedTuple):
 
 
 def source_footprint(scheme: Scheme, cut: Cut, tight: bool = False) -> Footprint:
-    """Windows that overlap share a segment. With `tight`, only those that overlap nearly in full."""
+    """Windows that overlap share a segment. With `tight`, they must overlap nearly in full."""
     scale = scheme.axis.source_scale
     step, window_length = scheme.spacing * scale, cut.blocks * scheme.outputs + scheme.taps - 1
     widest_gap = step * (max(1, window_length // 8) if tight else window_length)

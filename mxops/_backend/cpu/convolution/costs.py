@@ -85,7 +85,9 @@ def _move(design: Design, is_source: bool, channels: int) -> _Move:
         cycles += pixels * vectors * PRICES.copied_vector
     else:
         # Planes a whole number of pages apart compete for one set of the first cache.
-        crowding = gcd(prod(sizes[1:]) * itemsize, PAGE_BYTES) / PAGE_BYTES * min(channels / lanes, 1)
+        crowding = (
+            gcd(prod(sizes[1:]) * itemsize, PAGE_BYTES) / PAGE_BYTES * min(channels / lanes, 1)
+        )
         square = PRICES.transposed_square + crowding**2 * PRICES.crowded_square
         cycles += pixels / run * ceil_div(run, lanes) * vectors * square * lanes / 16
     return _Move(cycles, pixels * (channels / lanes if form is Form.FOLDED else vectors), pixels)
@@ -107,11 +109,15 @@ def _product(design: Design, rows: float, columns: int, spans: float, depth: flo
     loads = (tall + wide - unaligned) * PRICES.load + unaligned * PRICES.unaligned_load
     step = max(tall * wide * PRICES.fma, loads, 4) + PRICES.step
     if planes and not method.gradient:
-        step += wide * missed(depth * wide * 2 * method.vectors.bytes, L1_BYTES) * PRICES.distant_plane
+        step += (
+            wide * missed(depth * wide * 2 * method.vectors.bytes, L1_BYTES) * PRICES.distant_plane
+        )
     elif method.source in (Form.PLANES, Form.IN_PLACE) and not method.problem.channels_last:
         step += PRICES.strided_scalar * (not method.gradient)
         if method.source is Form.IN_PLACE:
-            plane = prod([axis.source for axis in method.problem.axes[1:]]) * method.vectors.itemsize
+            plane = (
+                prod([axis.source for axis in method.problem.axes[1:]]) * method.vectors.itemsize
+            )
             crowding = (tall if method.gradient else depth) * gcd(plane, 16 * PAGE_BYTES)
             step += missed(crowding, L2_BYTES / 4) * PRICES.crowded_scalar
     ends = (PRICES.register_tile + tall * wide * PRICES.tile_vector) * (1 + spans * depth // 257)
@@ -152,7 +158,12 @@ def _products(design: Design, tiles: float, filters: int) -> float:
 
 def effort_of(design: Design) -> Effort:
     method = design.method
-    problem, schemes, vectors, points = method.problem, method.schemes, method.vectors, method.points
+    problem, schemes, vectors, points = (
+        method.problem,
+        method.schemes,
+        method.vectors,
+        method.points,
+    )
     filters = ceil_div(problem.filters, design.panels)
     channels = filters if method.lanes is Lanes.GROUPS else design.depth_block
     tiles = prod([scheme.tiles for scheme in schemes]) / design.banding.bands
@@ -163,7 +174,9 @@ def effort_of(design: Design) -> Effort:
 
     rows = prod([len(scheme.pieces) for scheme in schemes]) * design.depth_block
     panel_vectors = rows * points * columns
-    panel = PRICES.unit + rows * schemes[-2].taps * schemes[-1].taps * columns * PRICES.packed_vector
+    panel = (
+        PRICES.unit + rows * schemes[-2].taps * schemes[-1].taps * columns * PRICES.packed_vector
+    )
     if method.gradient and method.lanes is Lanes.POSITIONS:
         panel_vectors = rows * filters
         panel += panel_vectors * PRICES.lane_sum
@@ -177,7 +190,9 @@ def effort_of(design: Design) -> Effort:
         if method.source is Form.FOLDED:
             channels, windows = channels * windows, 1
         expanded = tiles * windows * ceil_div(channels, vectors.lanes)
-        source += source_vectors * PRICES.measured_vector + expanded * swept * PRICES.expanded_vector
+        source += (
+            source_vectors * PRICES.measured_vector + expanded * swept * PRICES.expanded_vector
+        )
         source += tiles * windows * PRICES.transform * (len(sizes) - 1)
         unit += tiles * phases * columns * swept * PRICES.contracted_vector
         unit += tiles * phases * PRICES.transform * (len(sizes) - 1)
@@ -199,7 +214,9 @@ def _job_cycles(design: Design, effort: Effort) -> float:
     cycles = effort.band + loads * effort.source
     cycles += traffic * missed(held, L1_BYTES) * PRICES.l2_byte
     spilled = missed(held + min(panels, L2_BYTES / 2), L2_BYTES)
-    cycles += spilled * (traffic * PRICES.l3_byte + units * effort.source_bytes * PRICES.reread_byte)
+    cycles += spilled * (
+        traffic * PRICES.l3_byte + units * effort.source_bytes * PRICES.reread_byte
+    )
 
     # Weights stream in, or sums through, while the products run.
     distant = missed(panels if method.gradient else design.units * effort.panel_bytes, L3_BYTES)

@@ -1,4 +1,4 @@
-"""Runs plans: packs and keeps weights, and falls back to direct sums where a transform is unsafe."""
+"""Runs plans: packs and keeps weights, and sums directly where a transform is unsafe."""
 
 from __future__ import annotations
 
@@ -115,7 +115,7 @@ def _counts_or_keeps_sign(plan: BandPlan, x: Buffer, y: Buffer) -> bool:
 
 
 def _is_trustworthy(plan: BandPlan, peaks: Buffer) -> bool:
-    """Judge a shortcut by its result: a wild or outlying input leaks into taps that never read it."""
+    """Judge a shortcut by its result: a wild input leaks into taps that never read it."""
     tap_peaks = peaks.max(axis=0)
     largest = float(tap_peaks.max())
     if not largest < np.inf:

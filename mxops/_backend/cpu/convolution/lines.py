@@ -9,8 +9,16 @@ from math import gcd, prod
 import numpy as np
 
 from mxops._backend.cpu.convolution.bands import ceil_div, even_size
-from mxops._backend.cpu.convolution.prices import L1_BYTES, L2_BYTES, LINE_BYTES, PAGE_BYTES, PRICES, line_price, missed
 from mxops._backend.cpu.convolution.design import Vectors
+from mxops._backend.cpu.convolution.prices import (
+    L1_BYTES,
+    L2_BYTES,
+    LINE_BYTES,
+    PAGE_BYTES,
+    PRICES,
+    line_price,
+    missed,
+)
 from mxops._backend.cpu.convolution.problem import Axis, axis_of
 from mxops._backend.interface import Buffer
 from mxops._base.geometry import ConvGeometry
@@ -131,9 +139,13 @@ class LineDesign:
         block = min(L2_BYTES // 6 // tile_bytes, job_cycles // tile_cycles)
         self.block_tiles = even_size(self.tiles, block)
         self.block_rows = even_size(self.target_rows, block // self.tiles)
-        blocks = ceil_div(self.tiles, self.block_tiles) * ceil_div(self.target_rows, self.block_rows)
+        blocks = ceil_div(self.tiles, self.block_tiles) * ceil_div(
+            self.target_rows, self.block_rows
+        )
         self.items = self._planes * blocks
-        self.items_per_job = max(1, job_cycles // (self.block_rows * self.block_tiles * tile_cycles + 60))
+        self.items_per_job = max(
+            1, job_cycles // (self.block_rows * self.block_tiles * tile_cycles + 60)
+        )
 
     @property
     def jobs(self) -> int:

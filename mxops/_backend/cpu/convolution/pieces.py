@@ -72,7 +72,9 @@ class _Piece(NamedTuple):
 def _within(tile: _Tile, limits: Limits, summed: int = 0) -> bool:
     taps, widest = prod(tile.taps), max(tile.channels, tile.filters)
     weights = tile.groups * tile.channels * tile.filters * taps
-    return all(map(int.__le__, (taps, taps * (summed or widest), tile.groups * widest, weights), limits))
+    return all(
+        map(int.__le__, (taps, taps * (summed or widest), tile.groups * widest, weights), limits)
+    )
 
 
 def _halved(size: int) -> int:

@@ -12,8 +12,16 @@ from math import inf, prod
 
 from mxops._backend.cpu.convolution.bands import Cut, ceil_div, cut_bands, even_size, round_up
 from mxops._backend.cpu.convolution.costs import effort_of, packing_cycles, total_cycles
+from mxops._backend.cpu.convolution.design import (
+    CHUNK_VECTORS,
+    Design,
+    Form,
+    Lanes,
+    Method,
+    Vectors,
+    banding_for,
+)
 from mxops._backend.cpu.convolution.prices import L2_BYTES, PRICES
-from mxops._backend.cpu.convolution.design import CHUNK_VECTORS, Design, Lanes, Method, Form, Vectors, banding_for
 from mxops._backend.cpu.convolution.problem import Problem, across_groups
 from mxops._backend.cpu.convolution.schemes import Scheme, scheme_for, transformed_schemes
 
@@ -44,7 +52,9 @@ def _transform_pairs(direct: tuple[Scheme, ...], gradient: bool) -> list[tuple[S
     ladders = []
     for plain in direct[-2:]:
         ladder = [plain]  # each step up adds points and error, so it has to save multiplies
-        for scheme in sorted(transformed_schemes(plain.axis), key=lambda s: (s.points, s.multiplies)):
+        for scheme in sorted(
+            transformed_schemes(plain.axis), key=lambda s: (s.points, s.multiplies)
+        ):
             if scheme.multiplies < ladder[-1].multiplies:
                 ladder.append(scheme)
         ladders.append(ladder)
@@ -79,7 +89,9 @@ def methods(
         if native and not (gradient or problem.channels_last) and problem.has_whole_rows:
             yield planes._replace(target_in_place=True)
     dense = Method(problem, vectors, Lanes.FILTERS, Form.PIXELS, direct, gradient)
-    adjacent = all(a.phase != b.phase or b.window == a.window + 1 for a, b in pairwise(across.pieces))
+    adjacent = all(
+        a.phase != b.phase or b.window == a.window + 1 for a, b in pairwise(across.pieces)
+    )
     thin = problem.depth < vectors.lanes
     yield dense._replace(source=Form.FOLDED) if thin and adjacent else dense
     if shortcuts and native and not problem.reads_padding:

@@ -2,7 +2,7 @@
 
 Along each axis, for each position `q` of a grid and each tap:
 
-    target[q * target_scale + tap.phase] += source[q * source_scale + tap.offset] * weight[tap.index]
+    target[q * target_scale + tap.phase] += source[q * source_scale + tap.offset] * weight[tap]
 
 A stride scales the source of a convolution and the target of its data gradient, so no zero is ever
 stuffed in. The batch is an axis like the others, and there are always four.
@@ -61,7 +61,8 @@ class Problem(NamedTuple):
     def has_whole_rows(self) -> bool:
         """Tell whether each row of the grid, in each phase, is a dense row of the target."""
         return self.axes[-1].target_scale == 1 and all(
-            (axis.grid - 1) * axis.target_scale + axis.phases[-1] < axis.target for axis in self.axes
+            (axis.grid - 1) * axis.target_scale + axis.phases[-1] < axis.target
+            for axis in self.axes
         )
 
     @property
@@ -94,7 +95,8 @@ def axis_of(geom: ConvGeometry, number: int, adjoint: bool) -> Axis:
         axis = Axis(image, windows, windows, source_scale=stride)
         taps = [Tap(index, 0, at) for index, at in enumerate(reach)]
     span = (axis.grid - 1) * axis.source_scale
-    taps = [t for t in taps if -span <= t.offset < axis.source and t.phase < axis.target] or taps[:1]
+    reaching = [t for t in taps if -span <= t.offset < axis.source and t.phase < axis.target]
+    taps = reaching or taps[:1]
     phases = {tap.phase for tap in taps}
     every_phase = range(min(axis.target_scale, axis.target))
     if len(every_phase) <= _MOST_PHASES_PER_REACHED * len(phases):

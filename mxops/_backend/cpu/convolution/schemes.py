@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mxops._backend.cpu.convolution.problem import Axis
 
-# By how much a transform of each size multiplies rounding errors, by its number of outputs from two.
+# How much a transform of each size multiplies rounding errors, by its outputs from two up.
 _ERROR_GROWTH = {
     4: (1.3, 1.4),
     5: (1.7, 1.8, 2.1),

@@ -13,8 +13,8 @@ import numpy as np
 
 from mxops._backend.cpu.convolution.bands import ceil_div, round_up
 from mxops._backend.cpu.convolution.design import CHUNK_VECTORS, Design, Form, Lanes
-from mxops._backend.cpu.convolution.problem import AXES
 from mxops._backend.cpu.convolution.prices import LINE_BYTES
+from mxops._backend.cpu.convolution.problem import AXES
 
 Table = Sequence[int] | np.ndarray[Any, Any]
 _MOST_LINES = 8192
@@ -49,7 +49,10 @@ class Sheet:
         self._footprints = design.banding.source if is_source else design.banding.target
         self._form = method.source if is_source else method.target
         self.planar, self.in_place = self._form is Form.PLANES, self._form is Form.IN_PLACE
-        self.stream_step, self.stream_length = self._footprints[-1].step, self._footprints[-1].length
+        self.stream_step, self.stream_length = (
+            self._footprints[-1].step,
+            self._footprints[-1].length,
+        )
 
         by_depth = is_source and method.lanes is not Lanes.GROUPS
         channels = problem.groups * (problem.depth if by_depth else problem.filters)
@@ -111,7 +114,9 @@ class Sheet:
                 pitch = prod(counts[axis + 1 :]) * channels
             self._segment_places.append([segment * pitch for segment in range(count)])
         self.positions = positions = block * prod(counts[:outer])
-        self.channel_step = skewed(positions + method.target_planar * lanes, lanes) if self.planar else 1
+        self.channel_step = (
+            skewed(positions + method.target_planar * lanes, lanes) if self.planar else 1
+        )
         self.extent = (
             channels * self.channel_step if self.planar else pixel * round_up(positions, lanes)
         )
@@ -136,7 +141,12 @@ class Sheet:
             np.arange(blocks) * outputs, np.arange(footprint.residues) * footprint.length
         )
         return AxisTables(
-            size, self._strides[axis], footprint.scale, entries[0], entries[1], tiles.ravel() * pitch
+            size,
+            self._strides[axis],
+            footprint.scale,
+            entries[0],
+            entries[1],
+            tiles.ravel() * pitch,
         )
 
     def _lines(self, channels: int) -> Table:
@@ -154,7 +164,8 @@ class Sheet:
             offsets = np.add.outer(np.multiply(axis.indices, axis.stride), offsets)
         lines = _distinct(np.add.outer(offsets // per_line, [0, 1]))  # bands start mid-line too
         planes = np.arange(min(channels, _MOST_LINES // len(lines) + 1)) * self.channel_stride
-        return np.add.outer(planes * itemsize, lines * LINE_BYTES).ravel()[:_MOST_LINES]
+        listed: Table = np.add.outer(planes * itemsize, lines * LINE_BYTES).ravel()[:_MOST_LINES]
+        return listed
 
     def window_places(self) -> list[int]:
         """Give the place of each window, or phase of a target, in row-major order of offsets."""
@@ -162,7 +173,9 @@ class Sheet:
         for axis, footprint in enumerate(self._footprints):
             along = sorted(
                 (window, start + (window - windows[0]) // footprint.step * self._pitches[axis])
-                for start, windows in zip(self._segment_places[axis], footprint.segments, strict=True)
+                for start, windows in zip(
+                    self._segment_places[axis], footprint.segments, strict=True
+                )
                 for window in windows
             )
             places = [place + step for place in places for _, step in along]
