@@ -1,20 +1,14 @@
 """A deconvolution 20 million pixels wide, forward and backward, in bounded memory."""
 
-import multiprocessing
-import resource
-import sys
-from concurrent.futures import ProcessPoolExecutor
-
 from mxops import autograd, np, npx
 from mxops.util import use_np
 
 WIDTH = 20_000_000
-MEMORY_LIMIT = 1.8 * 2**30  # input, output and gradient alone take 1.64 GiB
 
 
 @use_np
-def deconvolve_and_differentiate():
-    """Give the peak memory of this process, in bytes."""
+def test_wide_deconvolution(budget):
+    budget(1.5 * 2**30, elements=16 * (WIDTH + 3))  # with the workspace, under 1.8 GiB
     data, weight = np.ones((1, 3, 1, WIDTH)), np.ones((3, 4, 4, 4))
     data.attach_grad()
     with autograd.record():
@@ -27,11 +21,3 @@ def deconvolve_and_differentiate():
 
     out.backward()
     assert data.grad.min() == data.grad.max() == 64
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024
-
-
-def test_wide_deconvolution():
-    # In a process of its own, so that the peak is this test's alone.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        assert process.submit(deconvolve_and_differentiate).result() < MEMORY_LIMIT
