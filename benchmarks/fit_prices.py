@@ -82,7 +82,7 @@ def describe(design: AnyDesign) -> Any:
         tilings,
         design.banding.cuts,
         design[2:],
-        method[-1],
+        *method[-2:],
     ]
 
 
@@ -90,12 +90,12 @@ def rebuild(geom: ConvGeometry, task: str, description: Any) -> AnyDesign:
     vectors = plans.vectors_for(FLOAT32)
     if description is None:
         return lines.LineDesign(geom, task == TASKS[1], vectors)
-    lanes, source, tilings, cuts, blocking, *in_place = description
+    lanes, source, tilings, cuts, blocking, *options = description
     problem = state_problem(geom, task == TASKS[1])
     problem = across_groups(problem) if Lanes[lanes] is Lanes.GROUPS else problem
     schemes = tuple(scheme_for(axis, *t) for axis, t in zip(problem.axes, tilings, strict=True))
     method = Method(
-        problem, vectors, Lanes[lanes], Form[source], schemes, task == TASKS[2], *in_place
+        problem, vectors, Lanes[lanes], Form[source], schemes, task == TASKS[2], *options
     )
     return Design(method, banding_for(method, tuple(Cut(*cut) for cut in cuts)), *blocking)
 

@@ -74,6 +74,12 @@ PRIMITIVE vec in_register(vec v) {
     return v;
 }
 
+/* Make the compiler step one pointer, where it would keep an offset for each step on the stack. */
+PRIMITIVE real *in_one_register(const real *p) {
+    __asm__("" : "+r"(p));
+    return (real *)p;
+}
+
 /* total + a * b. Left to itself, GCC picks forms that shuffle a tile's registers at every step. */
 #if VECTOR_BYTES > 16
 #define MULTIPLY_ADD(name, b_constraint)                                          \
@@ -135,6 +141,8 @@ PRIMITIVE ivec magnitude(vec v) { return (ivec)v & ~(ivec)splat((real)-0.0); }
 PRIMITIVE ivec imax(ivec a, ivec b) {
 #if VECTOR_BYTES == 64 && REAL_BYTES == 4
     return (ivec)_mm512_max_epi32((__m512i)a, (__m512i)b);
+#elif VECTOR_BYTES == 32 && REAL_BYTES == 4
+    return (ivec)_mm256_max_epi32((__m256i)a, (__m256i)b);
 #else
     return iselect(a > b, a, b);
 #endif
@@ -144,9 +152,9 @@ PRIMITIVE lane_int largest_lane(ivec v) {
 #if VECTOR_BYTES == 64 && REAL_BYTES == 4
     return _mm512_reduce_max_epi32((__m512i)v);
 #else
-    lane_int top = v[0];
-    UNROLL for (int i = 1; i < LANES; i++) top = v[i] > top ? v[i] : top;
-    return top;
+    if (LANES > 4) v = imax(v, SHUFFLE(v, v, 4 % LANES ^));
+    if (LANES > 2) v = imax(v, SHUFFLE(v, v, 2 % LANES ^));
+    return imax(v, SHUFFLE(v, v, 1 ^))[0];
 #endif
 }
 
@@ -159,25 +167,38 @@ PRIMITIVE vec load_lanes(const real *p, int first, int last) {
 PRIMITIVE void store_lanes(real *p, vec v, int first, int last) {
     X86(_mm512_mask_storeu)(p, LANE_RANGE(first, last), v);
 }
-#elif VECTOR_BYTES == 32
-#define LANE_RANGE(first, last) ((__m256i)((iota() >= isplat(first)) & (iota() < isplat(last))))
-PRIMITIVE vec load_lanes(const real *p, int first, int last) {
-    return (vec)X86(_mm256_maskload)(p, LANE_RANGE(first, last));
+#else
+/* Move the lanes below `count` by halves. AVX2's masked stores take a dozen cycles on AMD. */
+PRIMITIVE void store_first(real *p, vec v, int count) {
+    typedef int64_t block __attribute__((vector_size(16)));
+    char *to = (char *)p;
+    int bytes = count * REAL_BYTES;
+#if VECTOR_BYTES == 32
+    block rest = (block)_mm256_castps256_ps128((__m256)v);
+    if (bytes & 16) memcpy(to, &rest, 16), to += 16, rest = (block)_mm256_extractf128_ps((__m256)v, 1);
+#else
+    block rest = (block)v;
+#endif
+    if (bytes & 8) memcpy(to, &rest, 8), to += 8, rest = (block){rest[1], rest[1]};
+    if (bytes & 4) memcpy(to, &rest, 4);
 }
 PRIMITIVE void store_lanes(real *p, vec v, int first, int last) {
-    if (last - first == LANES) store(p, v);  /* masked stores are microcoded on AMD */
-    else X86(_mm256_maskstore)(p, LANE_RANGE(first, last), v);
+    if (last - first == LANES) store(p, v);
+    else if (first == 0) store_first(p, v, last);
+    else for (int i = first; i < last; i++) p[i] = v[i];
 }
-#else
 PRIMITIVE vec load_lanes(const real *p, int first, int last) {
+#if VECTOR_BYTES == 32
+    static const lane_int below[2 * LANES] = {EACH_LANE(-1 + 0 *)};
+    if (__builtin_constant_p(last - first) && last - first == LANES) return load(p);
+    ivec mask = *(const ivec *)(below + LANES - last) & ~*(const ivec *)(below + LANES - first);
+    return (vec)X86(_mm256_maskload)(p, (__m256i)mask);
+#else
     if (last - first == LANES) return load(p);
     vec v = {0};
     UNROLL for (int i = 0; i < LANES; i++) if (i >= first && i < last) v[i] = p[i];
     return v;
-}
-PRIMITIVE void store_lanes(real *p, vec v, int first, int last) {
-    if (last - first == LANES) { store(p, v); return; }
-    UNROLL for (int i = 0; i < LANES; i++) if (i >= first && i < last) p[i] = v[i];
+#endif
 }
 #endif
 
@@ -186,8 +207,19 @@ PRIMITIVE void store_lanes(real *p, vec v, int first, int last) {
 #define ODD(i) (2 * (i) + 1)
 #define ZIP_LOW(i) ((i) / 2 + (i) % 2 * LANES)
 #define ZIP_HIGH(i) (ZIP_LOW(i) + LANES / 2)
+#define BLOCK (16 / REAL_BYTES) /* lanes, among which shuffles are cheap */
+#define EVEN_BLOCK(i) ((i) / BLOCK * 2 * BLOCK + (i) % BLOCK)
+#define ODD_BLOCK(i) (EVEN_BLOCK(i) + BLOCK)
+#if VECTOR_BYTES == 32 /* the two share their moves between blocks */
+#define INNER_EVEN(i) ((i) / BLOCK * BLOCK + 2 * (i) % BLOCK + 2 * (i) / BLOCK % 2 * LANES)
+#define INNER_ODD(i) (INNER_EVEN(i) + 1)
+#define DEAL(a, b, f) SHUFFLE(SHUFFLE(a, b, EVEN_BLOCK), SHUFFLE(a, b, ODD_BLOCK), f)
+PRIMITIVE vec evens(vec a, vec b) { return DEAL(a, b, INNER_EVEN); }
+PRIMITIVE vec odds(vec a, vec b) { return DEAL(a, b, INNER_ODD); }
+#else
 PRIMITIVE vec evens(vec a, vec b) { return SHUFFLE(a, b, EVEN); }
 PRIMITIVE vec odds(vec a, vec b) { return SHUFFLE(a, b, ODD); }
+#endif
 PRIMITIVE vec zip_low(vec a, vec b) { return SHUFFLE(a, b, ZIP_LOW); }
 PRIMITIVE vec zip_high(vec a, vec b) { return SHUFFLE(a, b, ZIP_HIGH); }
 
@@ -206,16 +238,16 @@ PRIMITIVE vec shift_lanes(vec a, vec b, int count) {
 }
 
 PRIMITIVE real sum_lanes(vec v) {
-    UNROLL for (int n = LANES; n > 1; n /= 2) v = evens(v, v) + odds(v, v);
+    v += SHUFFLE(v, v, 1 ^);
+    if (LANES > 2) v += SHUFFLE(v, v, 2 % LANES ^);
+    if (LANES > 4) v += SHUFFLE(v, v, 4 % LANES ^);
+    if (LANES > 8) v += SHUFFLE(v, v, 8 % LANES ^);
     return v[0];
 }
 
-/* Transpose LANES vectors: first inside 16-byte blocks, where shuffles are cheap, then the blocks. */
-#define BLOCK (16 / REAL_BYTES)
+/* Transpose LANES vectors: first inside the blocks, then the blocks themselves. */
 #define INNER_LOW(i) ((i) / BLOCK * BLOCK + (i) % BLOCK / 2 + (i) % 2 * LANES)
 #define INNER_HIGH(i) (INNER_LOW(i) + BLOCK / 2)
-#define EVEN_BLOCK(i) ((i) / BLOCK * 2 * BLOCK + (i) % BLOCK)
-#define ODD_BLOCK(i) (EVEN_BLOCK(i) + BLOCK)
 PRIMITIVE void transpose(vec *r) {
     vec t[LANES];
     UNROLL for (int n = BLOCK; n > 1; n /= 2) {

@@ -22,6 +22,7 @@ cdef extern from "simd.h" nogil:
     void store_as(int format, void *base, int64_t at, vec v, int first, int last)
     void prefetch(const void *p)
     vec in_register(vec v)
+    real *in_one_register(const real *p)
     vec multiply_add(vec total, vec a, vec b)
     vec multiply_add_once(vec total, vec a, vec b)
 

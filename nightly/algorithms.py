@@ -11,6 +11,7 @@ from mxops._backend.cpu.convolution import planner
 
 def name_of(method):
     product = "winograd" if method.points > 1 else method.lanes.name
+    product = "slides" if method.slides_down else product
     target = "-to_place" if method.target.name == "IN_PLACE" else ""
     return f"{product}-{method.source.name}{target}".lower()
 

@@ -3,6 +3,7 @@
 No case declares a temporary, so each also shows that 256 MiB beyond the arrays is enough.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -46,6 +47,13 @@ ALGORITHMS = {
     "groups-pixels": layer(
         lambda n: call((n, 5, 5, 32), 32, (3, 3), 32, pad=1, layout="NHWC"), dtype=np.float16
     ),
+    "groups-pixels-to_place": layer(
+        lambda n: call((n, 5, 5, 32), 32, (3, 3), 32, pad=1, layout="NHWC"), dtype=np.float32
+    ),
+    "slides-planes": layer(lambda n: call((1, 2, n, 64), 2, (3, 3), 2, pad=1)),
+    "slides-planes-to_place": layer(
+        lambda n: call((1, 1, n, 64), 8, (3, 3), pad=1), dtype=np.float32
+    ),
     "positions-planes": layer(lambda n: call((1, 1, n), 1, (3,), pad=1)),  # an axis past 2**31
     "positions-planes-to_place": layer(
         lambda n: call((1, 1, n, 64), 8, (3, 3), pad=1), dtype=np.float32
@@ -81,12 +89,14 @@ def test_algorithm(operator, algorithm, budget, boundary):
 
 def test_every_algorithm_has_a_case(budget):
     budget(0, elements=0)
-    vectors, offered = plans.vectors_for(np.dtype(np.float32)), {"lines"}
-    for channels, groups, kernel, stride in np.ndindex(3, 2, 6, 2):
+    builds, offered = [plans.vectors_for(np.dtype(name)) for name in ("f2", "f4")], {"lines"}
+    for channels, groups, kernel, stride, last in np.ndindex(3, 2, 6, 2, 2):
         width, grid = (1, 3, 32)[channels], (40 - kernel - 1) // (stride + 1) + 1
         sizes = (40, grid, kernel + 1, stride + 1, 1, 0)
-        geom = ConvGeometry(2, width, width, width**groups, *((size, size) for size in sizes))
-        for adjoint, gradient in (False, False), (True, False), (False, True):
+        window = ((size, size) for size in sizes)
+        geom = ConvGeometry(2, width, width, width**groups, *window, bool(last))
+        tasks = (False, False), (True, False), (False, True)
+        for vectors, (adjoint, gradient) in itertools.product(builds, tasks):
             methods = planner.methods(state_problem(geom, adjoint), vectors, gradient, True, True)
             offered |= set(map(name_of, methods))
     assert offered == set(ALGORITHMS)

@@ -11,7 +11,7 @@ from mxops._backend import cpu
 from mxops._backend.cpu.convolution import planner
 from mxops._base.geometry import ConvGeometry
 
-PATHS = ["FILTERS", "POSITIONS", "GROUPS", "WINOGRAD", "LINES"]
+PATHS = ["FILTERS", "POSITIONS", "GROUPS", "SLIDES", "WINOGRAD", "LINES"]
 
 
 def geometry(batch, channels, filters, image, kernel, stride=1, dilate=1, pad=0, **more):
@@ -37,7 +37,7 @@ def thin_geometry(rng):
 def random_geometry(rng, path):
     if path == "LINES":
         return thin_geometry(rng)
-    rank = rng.integers(1, 4)
+    rank = rng.integers(1 + (path == "SLIDES"), 4)
     image = rng.integers(1, [150, 26, 9][rank - 1], rank)
     pad = np.maximum(rng.choice([0, 0, 1, 1, 2, 5, -1], rank), -((image - 1) // 2))
     dilate = rng.choice([1, 1, 1, 1, 2, 3, 6], rank)
@@ -45,9 +45,11 @@ def random_geometry(rng, path):
     kernel = np.minimum(kernel, (image + 2 * pad - 1) // dilate + 1)
     if rng.random() < 0.15:
         pad[:], kernel = 0, np.minimum(kernel, (image - 1) // dilate + 1)
-    stride = rng.choice([1, 1, 1, 1, 2, 2, 3, 8, 19], rank)
+    stride = rng.choice([1, 1, 1, 1, 2, 2, 3, 4, 8, 19], rank)
     if path == "GROUPS":
         groups, channels, filters = rng.integers(1, 80), 1, 1
+    elif path == "SLIDES":
+        groups, (channels, filters) = rng.integers(1, 6), rng.choice([1, 1, 2, 5], 2)
     else:
         groups = rng.choice([1, 1, 1, 2, 3])
         channels, filters = rng.choice([1, 2, 3, 5, 8, 16, 21, 37, 70], 2)
@@ -55,7 +57,7 @@ def random_geometry(rng, path):
         *(rng.integers(1, 4), groups * channels, groups * filters),
         *(image, kernel, stride, dilate, pad),
         groups=groups,
-        channels_last=bool(rng.integers(2)),
+        channels_last=bool(rng.integers(2)) and path != "SLIDES",
     )
 
 
@@ -73,6 +75,8 @@ def shapes(geom):
 
 
 def path_of(method):
+    if method.slides_down:
+        return "SLIDES"
     return "WINOGRAD" if method.points > 1 else method.lanes.name
 
 

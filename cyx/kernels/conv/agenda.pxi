@@ -40,6 +40,8 @@ cdef void foresee(
     Agenda *agenda, int item, const Side *side, Image image, const index_t *origin, index_t channel
 ) noexcept nogil:
     """Put down one unit's channels of the band at `origin`."""
+    if not side.line_count:
+        return
     cdef index_t at = offset_of(side, origin, channel)
     at *= <index_t>sizeof(real) if image.format == NATIVE else 2
     agenda.items[item] = Lines(<const char *>image.data + at, side.lines, side.line_count & image.mask)

@@ -30,6 +30,8 @@ cdef struct Sheet:
     Route route
     index_t left  # index of the band's first column in the array
     index_t *tiles  # where each tile, row or slice begins
+    Bundle *bundles
+    index_t bundle_count, bundled  # and the streams for each entry that they were listed for
 
 
 cdef struct Band:
@@ -56,6 +58,9 @@ cdef void take_sheet(Arena *arena, const Layout *layout, const Side *side, Sheet
     sheet.data = take_reals(arena, side.extent)
     take_route(arena, entries, &sheet.route)
     sheet.tiles = take_table(arena, tiles)
+    if side.planar:
+        entries = side.axes[AXES - 1].entries * ceil_div(streams_per_entry(side, side.extent // side.channel_step), LANES)
+        sheet.bundles = <Bundle *>take(arena, entries, sizeof(Bundle))
 
 
 cdef void take_band(Arena *arena, const Layout *layout, Band *band) noexcept nogil:
@@ -109,7 +114,7 @@ cdef void trace_route(Sheet *sheet, const index_t *origin) noexcept nogil:
     cdef Route *route = &sheet.route
     cdef index_t n, z, y, start, place, first = 0, last = across.entries
     cdef bint inside
-    sheet.left = origin[3] * across.scale
+    sheet.left, sheet.bundled = origin[3] * across.scale, 0
     begin_route(route, across.stride, sheet.side.channel_stride, sheet.side.fold > 0)
     while first < last and sheet.left + across.indices[first] < 0:
         first += 1
@@ -182,10 +187,28 @@ cdef inline index_t slice_vectors(const Band *band) noexcept nogil:
     return ceil_div((band.counts[2] - 1) * band.layout.target.row_step + band.counts[3], LANES)
 
 
+cdef inline void move_planes(
+    bint gather, Sheet *sheet, Image image, index_t origin, index_t channels, const real *bias
+) noexcept nogil:
+    cdef index_t index, each = streams_per_entry(sheet.side, channels)
+    cdef Bundle *bundle
+    cdef int stream
+    if sheet.bundled != each:
+        sheet.bundled, sheet.bundle_count = each, list_bundles(gather, sheet.side, sheet.left, each, sheet.bundles)
+    for index in range(sheet.bundle_count):
+        bundle = sheet.bundles + index
+        if each == 1:
+            move_bundle(gather, image, origin, &sheet.route, bundle, channels, sheet.data, sheet.side.channel_step, bias)
+            continue
+        for stream in range(bundle.streams if bias else 0):
+            bundle.bias[stream] = bias[bundle.channels[stream]]
+        move_bundle(gather, image, origin, &sheet.route, bundle, 1, sheet.data, 0, NULL)
+
+
 cdef void gather(Sheet *sheet, Image image, index_t channel, index_t count, lane_int *peaks) noexcept nogil:
     cdef index_t origin = channel * sheet.side.channel_stride
     if sheet.side.planar:
-        move_planes(True, sheet.side, image, origin, sheet.left, &sheet.route, count, sheet.data, NULL)
+        move_planes(True, sheet, image, origin, count, NULL)
     else:
         gather_pixels(image, origin, &sheet.route, count, sheet.data, peaks)
 
@@ -195,7 +218,7 @@ cdef void scatter(Sheet *sheet, Image image, index_t channel, index_t count, con
     if bias:
         bias += channel
     if sheet.side.planar:
-        move_planes(False, sheet.side, image, origin, sheet.left, &sheet.route, count, sheet.data, bias)
+        move_planes(False, sheet, image, origin, count, bias)
     else:
         scatter_pixels(image, origin, &sheet.route, count, sheet.data, bias)
 

@@ -91,7 +91,6 @@ cdef void multiply_planes(
     product.b_step = layout.source.channel_step
     product.out_rows = desk.out_rows
     if layout.target.in_place:
-        band.target.data = <real *>call.target.data + offset_of(&layout.target, band.origin, unit.target_channel)
         product.columns = ceil_div(band.counts[3], LANES)
         product.last_lanes = <int>(band.counts[3] - (product.columns - 1) * LANES)
         if call.bias:
@@ -102,21 +101,28 @@ cdef void multiply_planes(
         multiply(&product)
 
 
-cdef void slide_rows(Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
+cdef void slide_lines(const Forward *call, Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
     cdef Band *band = &desk.band
     cdef const Layout *layout = band.layout
-    cdef index_t index, column, first = layout.product_spans[phase]
-    cdef Split tiles = split(band.counts[3], MAX_TILE)
-    cdef Slide row = Slide(
-        NULL, NULL, NULL, layout.width, layout.product_spans[phase + 1] - first,
-        layout.source_spans + first, layout.weight_spans + first, layout.span_runs + first,
+    cdef index_t index, first = layout.product_spans[phase]
+    cdef bint lanewise = layout.lanes == GROUPS
+    cdef Split tiles = split(band.counts[3 if lanewise else 2], MAX_TILE)
+    cdef Slide s = Slide(
+        lanewise, NULL, panel, NULL, NULL, unit.target_count if lanewise else band.counts[3],
+        layout.source.place_step if lanewise else layout.source.row_step, layout.weights.run_step,
+        layout.target.place_step if lanewise else layout.target.row_step,
+        layout.depth, layout.source.channel_step, layout.weights.depth_stride,
+        layout.product_spans[phase + 1] - first, layout.source_spans + first, layout.weight_spans + first,
+        layout.span_runs + first, &band.agenda, layout.pace,
     )
+    if not layout.target.in_place:
+        s.width = round_up(s.width, LANES)
+    elif call.bias:
+        s.bias = call.bias + unit.target_channel
     for index in range(band.listed):
-        for column in range(ceil_div(unit.target_count, LANES)):
-            row.source = band.source.data + band.source.tiles[index] + column * LANES
-            row.out = band.target.data + band.target.tiles[index] + layout.phase_places[phase] + column * LANES
-            row.weights = panel + column * LANES
-            slide(&row, tiles)
+        s.source = band.source.data + band.source.tiles[index]
+        s.out = band.target.data + band.target.tiles[index] + layout.phase_places[phase]
+        slide(&s, tiles)
 
 
 cdef void open_desk(Desk *desk) noexcept nogil:
@@ -131,7 +137,7 @@ cdef void open_desk(Desk *desk) noexcept nogil:
 cdef void convolve_unit(const Forward *call, Desk *desk, const Unit *unit, const real *panel) noexcept nogil:
     cdef Band *band = &desk.band
     cdef const Layout *layout = band.layout
-    cdef index_t phase, tile
+    cdef index_t tile, phase = 0
     if band.loaded != unit.source_channel:
         load_source(band, call.source, unit, True)
         desk.suspect_count = 0
@@ -140,15 +146,18 @@ cdef void convolve_unit(const Forward *call, Desk *desk, const Unit *unit, const
             for tile in range(band.listed):
                 desk.suspects[desk.suspect_count] = tile
                 desk.suspect_count += is_suspect(layout, band.peaks, band.source.tiles[tile])
-    for phase in range(layout.phases // layout.phase_group):
-        if layout.lanes == POSITIONS:
-            multiply_planes(call, desk, unit, panel, phase * layout.phase_group)
-        elif layout.lanes == GROUPS:
-            slide_rows(desk, unit, panel, phase)
+    if layout.target.in_place:
+        band.target.data = <real *>call.target.data + offset_of(&layout.target, band.origin, unit.target_channel)
+    while phase < layout.phases:
+        if layout.slides:
+            slide_lines(call, desk, unit, panel, phase)
+        elif layout.lanes == POSITIONS:
+            multiply_planes(call, desk, unit, panel, phase)
         elif layout.transformed:
             multiply_points(desk, unit, panel, phase)
         else:
             multiply_pixels(desk, unit, panel, phase)
+        phase += layout.phase_group
     if not layout.target.in_place:
         scatter(&band.target, call.target, unit.target_channel, unit.target_count, call.bias)
 
@@ -182,6 +191,7 @@ cdef void convolve_job(const void *context, index_t job, void *scratch) noexcept
     cdef index_t index, first = job // layout.bands * layout.units_per_job
     cdef index_t last = min(first + layout.units_per_job, layout.units) - 1
     cdef index_t next_origin[AXES]
+    cdef const index_t *origin
     cdef const real *panel
     cdef Desk desk, spare
     cdef Unit unit, following = unit_at(layout, first)
@@ -191,12 +201,16 @@ cdef void convolve_job(const void *context, index_t job, void *scratch) noexcept
     open_desk(&desk)
     for index in range(first, last + 1):
         unit, following = following, unit_at(layout, index + 1 if index < last else first)
-        foresee(&desk.band.agenda, TARGET, &layout.target, call.target, desk.band.origin, unit.target_channel)
-        if index == last:
-            foresee(&desk.band.agenda, SOURCE, &layout.source, call.source, next_origin, following.source_channel)
-        elif following.source_channel != unit.source_channel:
-            foresee(&desk.band.agenda, SOURCE, &layout.source, call.source, desk.band.origin, following.source_channel)
-        if call.panels:
+        origin = &next_origin[0] if index == last else &desk.band.origin[0]
+        if layout.target.in_place:  # then this unit's target is needed at once
+            foresee(&desk.band.agenda, TARGET, &layout.target, call.target, origin, following.target_channel)
+        else:
+            foresee(&desk.band.agenda, TARGET, &layout.target, call.target, desk.band.origin, unit.target_channel)
+        if index == last or following.source_channel != unit.source_channel:
+            foresee(&desk.band.agenda, SOURCE, &layout.source, call.source, origin, following.source_channel)
+        if layout.slides and layout.lanes == POSITIONS:
+            panel = call.panels + unit.weight_offset
+        elif call.panels:
             panel = call.panels + index * panel_size(layout)
         else:
             move_panel(True, &desk.packer, call.weight, 0, &unit, desk.panel, NULL)
@@ -210,7 +224,10 @@ def convolve(
     Plan plan, cnp.ndarray source, cnp.ndarray weight, cnp.ndarray panels, cnp.ndarray bias,
     cnp.ndarray target,
 ) -> None:
-    """Fill `target`. `panels` is None or comes from `pack`; `bias` is None or of dtype REAL."""
+    """Fill `target`. `bias` is None or of dtype REAL.
+
+    `panels` is None or comes from `pack`; but for sliding down planes, it is the weight in REAL.
+    """
     cdef real spare_vector[LANES]
     cdef Desk desk, spare
     cdef Forward call = Forward(

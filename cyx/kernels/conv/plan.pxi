@@ -31,7 +31,7 @@ cdef struct Banding:
 
 cdef struct Weights:
     index_t group_stride, filter_stride, depth_stride, tap_stride
-    index_t taps, pieces, piece_taps
+    index_t taps, pieces, piece_taps, run_step
     const index_t *tap_slots
     const index_t *piece_rows
     const index_t *point_rows
@@ -42,12 +42,13 @@ cdef struct Layout:
     Weights weights
     int lanes
     int listed_axes  # the leading ones, along which a band lists its tiles; a product runs along the rest
-    bint transformed
+    bint transformed, slides
     int sizes[2]
     int outputs[2]
     int taps[2]
     index_t bands, tiles, points
     index_t groups, depth, filters, depth_block, width, panel_rows, chunk
+    index_t panels, depth_blocks  # in a group
     index_t phases, phase_group, sources, least_window, pace
     const index_t *phase_places
     const index_t *product_spans
@@ -124,6 +125,8 @@ cdef class Plan:
         cdef Layout *layout = &self.layout
         layout.groups, layout.depth, layout.filters = problem.groups, problem.depth, problem.filters
         layout.depth_block, layout.width, layout.units = design.depth_block, design.width, design.units
+        layout.panels, layout.depth_blocks = design.panels, ceil_div(layout.depth, layout.depth_block)
+        layout.slides = design.method.slides
         layout.units_per_job, layout.bands_per_job = design.units_per_job, design.bands_per_job
 
     cdef read_terms(self, terms, strides):
@@ -133,7 +136,7 @@ cdef class Plan:
         layout.source_spans, layout.weight_spans = self.keep(terms.source_spans), self.keep(terms.weight_spans)
         layout.weights = Weights(
             strides.group, strides.filter, strides.depth, strides.tap,
-            len(terms.tap_slots), len(terms.piece_rows), terms.piece_taps,
+            len(terms.tap_slots), len(terms.piece_rows), terms.piece_taps, terms.run_step,
             self.keep(terms.tap_slots), self.keep(terms.piece_rows), self.keep(terms.point_rows),
         )
 
@@ -146,10 +149,11 @@ cdef struct Unit:
 
 
 cdef Unit unit_at(const Layout *layout, index_t index) noexcept nogil:
-    cdef index_t panels = ceil_div(layout.filters, layout.width), blocks = ceil_div(layout.depth, layout.depth_block)
-    cdef index_t group = index // (panels * blocks)
-    cdef index_t first_filter = index % panels * layout.width
-    cdef index_t first_depth = index // panels % blocks * layout.depth_block
+    cdef index_t group = index, first_filter = 0, first_depth = 0
+    if layout.panels > 1:  # small units cannot afford needless divisions
+        group, first_filter = group // layout.panels, group % layout.panels * layout.width
+    if layout.depth_blocks > 1:
+        group, first_depth = group // layout.depth_blocks, group % layout.depth_blocks * layout.depth_block
     cdef Unit unit
     unit.depth = min(layout.depth_block, layout.depth - first_depth)
     unit.target_channel = group * layout.filters + first_filter

@@ -11,6 +11,7 @@ cdef struct Bundle:
     index_t inner_first, inner_last  # the blocks that need no masks
     int streams
     index_t places[LANES]
+    index_t channels[LANES]  # where they are last
     real bias[LANES]
 
 
@@ -20,19 +21,36 @@ cdef inline vec fetch_within(bint edge, bint plain, Image image, index_t row, in
     return fetch(plain, image, row + at, first, max(first, lanes_below(end - at)) if edge else <int>LANES)
 
 
+cdef inline void deal(bint gather, int step, vec *square) noexcept nogil:
+    """Turn vectors of a row into one of each stream, or back. A `step` of zero stands for any."""
+    cdef vec before[4]
+    cdef int _, i, half = step // 2
+    if step == 0:
+        transpose(square)
+    for _ in range(half):
+        for i in range(step):
+            before[i] = square[i]
+        for i in range(half):
+            if gather:
+                square[i], square[half + i] = evens(before[2 * i], before[2 * i + 1]), odds(before[2 * i], before[2 * i + 1])
+            else:
+                square[2 * i], square[2 * i + 1] = zip_low(before[i], before[half + i]), zip_high(before[i], before[half + i])
+
+
+cdef inline bint is_dealt_by_halves(bint gather, const Bundle *bundle) noexcept nogil:
+    return bundle.step in (1, 2, 4) and bundle.step <= LANES and (gather or bundle.streams == bundle.step)
+
+
 cdef inline void gather_block(
     int step, bint edge, bint plain, Image image, index_t row, index_t at, index_t end,
     const Bundle *bundle, real *line, int count,
 ) noexcept nogil:
-    """Move `count` elements of each stream. A `step` of zero stands for any step."""
+    """Move `count` elements of each stream."""
     cdef vec square[LANES]
     cdef int i
     for i in range(step if step else <int>LANES):
         square[i] = fetch_within(edge, plain, image, row, at + i * (<index_t>LANES if step else bundle.step), end)
-    if step == 2:
-        square[0], square[1] = evens(square[0], square[1]), odds(square[0], square[1])
-    elif step == 0:
-        transpose(square)
+    deal(True, step, square)
     for i in range(step if step else <int>LANES):
         if i == 0 or i < bundle.streams:
             store_lanes(line + bundle.places[i], square[i], 0, count)
@@ -46,10 +64,7 @@ cdef inline void scatter_block(
     cdef int i, count = <int>LANES if step else bundle.streams
     for i in range(step if step else <int>LANES):
         square[i] = load(line + bundle.places[i]) + splat(bundle.bias[i]) if step or i < count else splat(0)
-    if step == 2:
-        square[0], square[1] = zip_low(square[0], square[1]), zip_high(square[0], square[1])
-    elif step == 0:
-        transpose(square)
+    deal(False, step, square)
     for i in range(step if step else <int>LANES):
         deposit(plain, image, row + at, square[i], 0, min(count, lanes_below(end - at)) if edge else count)
         at += <index_t>LANES if step else bundle.step
@@ -92,8 +107,8 @@ cdef inline void move_rows(
 
 cdef inline void find_inner_blocks(bint gather, Bundle *bundle) noexcept nogil:
     cdef index_t stride = LANES * bundle.step, whole = bundle.length // LANES
-    cdef index_t touched = stride - bundle.step + (LANES if bundle.step > 2 and gather else bundle.streams)
-    if bundle.step == 2 and gather:
+    cdef index_t touched = stride - bundle.step + (LANES if gather else bundle.streams)
+    if is_dealt_by_halves(gather, bundle):
         touched = stride
     if not gather:
         bundle.end = min(bundle.end, bundle.start + (bundle.length - 1) * bundle.step + bundle.streams)
@@ -119,16 +134,17 @@ cdef inline void move_bundle_as(
     cdef Bundle bundle = shared[0]  # local copies cannot alias the stores
     cdef Route rows = route[0]
     cdef index_t channel
-    find_inner_blocks(gather, &bundle)
     for channel in range(channels):
         if bias:
             store(bundle.bias, splat(bias[channel]))
         if bundle.step == 1:
             move_rows(gather, 1, plain, image, origin, &rows, &bundle, sheet)
-        elif bundle.step == 2 and (gather or bundle.streams == 2):
-            move_rows(gather, 2, plain, image, origin, &rows, &bundle, sheet)
-        else:
+        elif not is_dealt_by_halves(gather, &bundle):
             move_rows(gather, 0, plain, image, origin, &rows, &bundle, sheet)
+        elif bundle.step == 2:
+            move_rows(gather, 2, plain, image, origin, &rows, &bundle, sheet)
+        elif LANES >= 4:
+            move_rows(gather, 4, plain, image, origin, &rows, &bundle, sheet)
         if gather:
             blank_rows(&rows, &bundle, sheet)
         origin, sheet = origin + rows.channel_stride, sheet + pitch
@@ -148,39 +164,26 @@ cdef void move_bundle(
         move_bundle_as(False, False, image, origin, rows, bundle, channels, sheet, pitch, bias)
 
 
-cdef void move_planes(
-    bint gather, const Side *side, Image image, index_t origin, index_t left, const Route *rows,
-    index_t channels, real *sheet, const real *bias,
-) noexcept nogil:
-    """Move a band whose rows begin at index `left`."""
+cdef inline index_t streams_per_entry(const Side *side, index_t channels) noexcept nogil:
+    """Where channels are last, they are just more streams of a longer row."""
+    return channels if side.axes[AXES - 1].stride != 1 else 1
+
+
+cdef index_t list_bundles(bint gather, const Side *side, index_t left, index_t each, Bundle *bundles) noexcept nogil:
+    """Bundle the streams of a band whose rows begin at index `left`, and count the bundles."""
     cdef const Axis *axis = &side.axes[AXES - 1]
-    # Where channels are last, they are just more streams of a longer row.
-    cdef bint interleaved = axis.stride != 1
-    cdef index_t entry, channel, start, each = channels if interleaved else 1
-    cdef const real *plane_bias = bias
-    cdef Bundle bundle
-    if interleaved:
-        plane_bias = NULL
-    bundle.step, bundle.length = side.stream_step * axis.stride, side.stream_length
-    bundle.end = (axis.size - 1) * axis.stride + each
-    bundle.streams = 0
-    for entry in range(axis.entries + 1):
+    cdef index_t entry, channel, start, index, count = 0, step = side.stream_step * axis.stride
+    cdef Bundle *bundle = NULL
+    for entry in range(axis.entries):
         for channel in range(each):
-            start = (left + axis.indices[entry]) * axis.stride + channel if entry < axis.entries else 0
-            if bundle.streams and (
-                entry == axis.entries
-                or start != bundle.start + bundle.streams
-                or bundle.streams == lanes_below(bundle.step)
-            ):
-                move_bundle(
-                    gather, image, origin, rows, &bundle, channels // each, sheet, side.channel_step,
-                    plane_bias,
-                )
-                bundle.streams = 0
-            if entry == axis.entries:
-                return
-            if bundle.streams == 0:
-                bundle.start = start
+            start = (left + axis.indices[entry]) * axis.stride + channel
+            if not bundle or start != bundle.start + bundle.streams or bundle.streams == lanes_below(step):
+                bundle, count = bundles + count, count + 1
+                bundle.start, bundle.step, bundle.length = start, step, side.stream_length
+                bundle.end, bundle.streams = (axis.size - 1) * axis.stride + each, 0
             bundle.places[bundle.streams] = axis.places[entry] + channel * side.channel_step
-            bundle.bias[bundle.streams] = bias[channel] if bias else 0
+            bundle.channels[bundle.streams], bundle.bias[bundle.streams] = channel, 0
             bundle.streams += 1
+    for index in range(count):
+        find_inner_blocks(gather, bundles + index)
+    return count

@@ -1,63 +1,108 @@
-# Depthwise sums. With no other channel to share a load, neighbouring outputs share it instead.
+# Sums with too few filters to share a load, so that neighbouring outputs share it instead.
+#
+# With channels in the lanes, a tile slides along a row. With positions, it slides down a plane.
 
-# One row of outputs, for one vector of channels. Each span is a run of up to 7 neighbouring taps.
+# Lines of `width` outputs. Each span is a run of up to 7 taps, on neighbouring lines.
 cdef struct Slide:
+    bint lanewise  # whether each lane has its own weights and bias
     const real *source
     const real *weights
+    const real *bias  # or NULL
     real *out
-    index_t pitch  # between neighbours, in all three
+    index_t width
+    index_t source_pitch, weight_pitch, out_pitch  # between lines
+    index_t depth, source_step, weight_step  # source channels, and what lies between them
     index_t spans
     const index_t *source_spans
     const index_t *weight_spans
     const index_t *runs
+    Agenda *agenda
+    index_t tile_lines  # to prefetch for each line of outputs
 
 
 cdef inline void slide_run(
-    int outputs, int run, vec *total, const real *source, const real *weights, index_t pitch
+    bint lanewise, int outputs, int run, vec *total, const Slide *s, const real *source, const real *weights
 ) noexcept nogil:
-    cdef int term, i, tap
-    for term in range(outputs * run):  # the compiler loads each input and weight once
-        i, tap = term // run, term % run
-        total[i] = multiply_add(total[i], load(weights + tap * pitch), load(source + (i + tap) * pitch))
+    cdef vec held[MAX_TILE]
+    cdef vec passing
+    cdef const real *line
+    cdef index_t _
+    cdef int i, tap
+    for _ in range(1 if lanewise else max(s.depth, 1)):
+        for tap in range(run):
+            held[tap] = element(lanewise, weights + tap * s.weight_pitch)
+        line = source
+        for i in range(outputs + run - 1):
+            passing, line = load(line), in_one_register(line + s.source_pitch)
+            for tap in range(run):
+                if 0 <= i - tap < outputs:
+                    total[i - tap] = multiply_add(total[i - tap], held[tap], passing)
+        source, weights = source + s.source_step, weights + s.weight_step
 
 
-cdef inline void slide_tiles(const Slide *row, int outputs, index_t first, index_t tiles) noexcept nogil:
+cdef inline void slide_tile(const Slide *s, bint lanewise, int outputs, index_t line, index_t at, int lanes) noexcept nogil:
     cdef vec total[MAX_TILE]
-    cdef index_t tile, span, run, at, pitch = row.pitch
+    cdef vec start = splat(0)
+    cdef index_t span, run
     cdef const real *source
     cdef const real *weights
-    cdef real *out
+    cdef real *out = s.out + line * s.out_pitch + at
     cdef int i
+    if s.bias:
+        start = load_lanes(s.bias + at, 0, lanes) if lanewise else splat(s.bias[0])
+    for i in range(outputs):
+        total[i] = start
+    for span in range(s.spans):
+        source, run = s.source + line * s.source_pitch + at + s.source_spans[span], s.runs[span]
+        weights = s.weights + s.weight_spans[span] + lanewise * at
+        if run == 3: slide_run(lanewise, outputs, 3, total, s, source, weights)
+        elif run == 1: slide_run(lanewise, outputs, 1, total, s, source, weights)
+        elif run == 2: slide_run(lanewise, outputs, 2, total, s, source, weights)
+        elif run == 4: slide_run(lanewise, outputs, 4, total, s, source, weights)
+        elif run == 5: slide_run(lanewise, outputs, 5, total, s, source, weights)
+        elif run == 6: slide_run(lanewise, outputs, 6, total, s, source, weights)
+        else: slide_run(lanewise, outputs, 7, total, s, source, weights)
+    if lanes == LANES:
+        for i in range(outputs):
+            store(out, total[i])
+            out = in_one_register(out + s.out_pitch)
+    else:
+        for i in range(outputs):
+            store_lanes(out, total[i], 0, lanes)
+            out = in_one_register(out + s.out_pitch)
+
+
+cdef inline void slide_tiles(const Slide *shared, bint lanewise, int outputs, index_t first, index_t tiles) noexcept nogil:
+    """The last vector of a line overlaps the one before, so only a narrower line is stored in part."""
+    cdef Slide s = shared[0]  # a local copy cannot alias the stores
+    cdef int lanes = lanes_below(s.width)
+    cdef index_t tile, column
     for tile in range(tiles):
-        at = (first + tile * outputs) * pitch
-        for i in range(outputs):
-            total[i] = splat(0)
-        for span in range(row.spans):
-            source, weights, run = row.source + at + row.source_spans[span], row.weights + row.weight_spans[span], row.runs[span]
-            if run == 1: slide_run(outputs, 1, total, source, weights, pitch)
-            elif run == 2: slide_run(outputs, 2, total, source, weights, pitch)
-            elif run == 3: slide_run(outputs, 3, total, source, weights, pitch)
-            elif run == 4: slide_run(outputs, 4, total, source, weights, pitch)
-            elif run == 5: slide_run(outputs, 5, total, source, weights, pitch)
-            elif run == 6: slide_run(outputs, 6, total, source, weights, pitch)
-            else: slide_run(outputs, 7, total, source, weights, pitch)
-        out = row.out + at
-        for i in range(outputs):
-            store(out + i * pitch, total[i])
+        for column in range(ceil_div(s.width, LANES)):
+            if is_pending(s.agenda):
+                prefetch_next(s.agenda, s.tile_lines)
+            slide_tile(&s, lanewise, outputs, first + tile * outputs, min(column * LANES, s.width - lanes), lanes)
 
 
-cdef void slide_part(const Slide *row, index_t outputs, index_t first, index_t tiles) noexcept nogil:
-    if outputs == 1: slide_tiles(row, 1, first, tiles)
-    elif outputs == 2: slide_tiles(row, 2, first, tiles)
-    elif outputs == 3: slide_tiles(row, 3, first, tiles)
-    elif outputs == 4: slide_tiles(row, 4, first, tiles)
-    elif outputs == 5: slide_tiles(row, 5, first, tiles)
-    elif outputs == 6: slide_tiles(row, 6, first, tiles)
-    elif outputs == 7: slide_tiles(row, 7, first, tiles)
-    else: slide_tiles(row, 8, first, tiles)
+cdef inline void slide_sized(const Slide *s, bint lanewise, index_t outputs, index_t first, index_t tiles) noexcept nogil:
+    if outputs == 1: slide_tiles(s, lanewise, 1, first, tiles)
+    elif outputs == 2: slide_tiles(s, lanewise, 2, first, tiles)
+    elif outputs == 3: slide_tiles(s, lanewise, 3, first, tiles)
+    elif outputs == 4: slide_tiles(s, lanewise, 4, first, tiles)
+    elif outputs == 5: slide_tiles(s, lanewise, 5, first, tiles)
+    elif outputs == 6: slide_tiles(s, lanewise, 6, first, tiles)
+    elif outputs == 7: slide_tiles(s, lanewise, 7, first, tiles)
+    else: slide_tiles(s, lanewise, 8, first, tiles)
 
 
-cdef inline void slide(const Slide *row, Split tiles) noexcept nogil:
+cdef void slide_part(const Slide *s, index_t outputs, index_t first, index_t tiles) noexcept nogil:
+    if s.lanewise:
+        slide_sized(s, True, outputs, first, tiles)
+    else:
+        slide_sized(s, False, outputs, first, tiles)
+
+
+cdef inline void slide(const Slide *s, Split tiles) noexcept nogil:
     if tiles.longer:
-        slide_part(row, tiles.size + 1, 0, tiles.longer)
-    slide_part(row, tiles.size, tiles.longer * (tiles.size + 1), tiles.parts - tiles.longer)
+        slide_part(s, tiles.size + 1, 0, tiles.longer)
+    slide_part(s, tiles.size, tiles.longer * (tiles.size + 1), tiles.parts - tiles.longer)

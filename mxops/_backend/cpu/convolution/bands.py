@@ -46,8 +46,8 @@ def _largest_divisor(number: int, most: int) -> int:
     return next(d for d in range(min(number, max(most, 1)), 0, -1) if number % d == 0)
 
 
-def cut_bands(schemes: Sequence[Scheme], tiles: int, lanes: int) -> tuple[Cut, ...]:
-    """Shape a band of about `tiles` tiles, from rows as long as can be."""
+def cut_bands(schemes: Sequence[Scheme], tiles: int, lanes: int, rows: int) -> tuple[Cut, ...]:
+    """Shape a band of about `tiles` tiles, from rows as long as can be if it has so many."""
     cuts: list[Cut] = []
     for scheme in reversed(schemes):
         every_block = ceil_div(scheme.axis.grid, scheme.outputs * scheme.spacing)
@@ -56,11 +56,12 @@ def cut_bands(schemes: Sequence[Scheme], tiles: int, lanes: int) -> tuple[Cut, .
             residues = _largest_divisor(scheme.spacing, tiles // every_block)
         else:  # along a row, residues are neighbours in memory
             residues = _largest_divisor(scheme.spacing, tiles)
-            blocks = even_size(every_block, tiles // residues)
+            blocks = even_size(every_block, tiles // residues // rows)
             if scheme.outputs == 1 and blocks > lanes:
                 blocks = min(round_up(blocks, lanes), every_block)
-        cuts.append(Cut(blocks, residues))
         tiles = round(tiles / (blocks * residues)) if blocks == every_block else 1
+        tiles = tiles if cuts else max(tiles, rows)
+        cuts.append(Cut(blocks, residues))
     return tuple(reversed(cuts))
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from math import gcd, prod
+from math import ceil, gcd, prod
 from typing import NamedTuple
 
 from mxops._backend.cpu.convolution.bands import Footprint, ceil_div
-from mxops._backend.cpu.convolution.design import Design, Form, Lanes
+from mxops._backend.cpu.convolution.design import LONGEST_SIDE, Design, Form, Lanes
 from mxops._backend.cpu.convolution.prices import (
     L1_BYTES,
     L2_BYTES,
@@ -75,7 +75,7 @@ def _move(design: Design, is_source: bool, channels: int) -> _Move:
         blocks = rows * ceil_div(across.length, lanes)
         if problem.channels_last and every_channel > 1:
             cycles += blocks * ceil_div(streams * channels, lanes) * PRICES.dealt_square
-        elif across.step > 2:
+        elif across.step not in (1, 2, 4):
             cycles += blocks * channels * ceil_div(streams, lanes) * PRICES.dealt_square
         else:
             moves = blocks * max(streams, across.step) * PRICES.planar_vector
@@ -125,6 +125,23 @@ def _product(design: Design, rows: float, columns: int, spans: float, depth: flo
     return PRICES.product + across * down * (spans * span + ends)
 
 
+def _slide(design: Design, lines: int, width: int, taps: float) -> float:
+    """Price one call of `slide`."""
+    method, lanes = design.method, design.method.vectors.lanes
+    axis = method.problem.axes[-1 - method.slides_down]
+    along = len(axis.taps) / len(axis.phases)
+    run = 1.0 if axis.spacing > 1 else max(along / axis.source_scale, 1)
+    run /= ceil(run / (LONGEST_SIDE - 1))
+    parts = ceil_div(lines, LONGEST_SIDE)
+    outputs = lines / parts
+    load = PRICES.sliding_load * (1 + method.slides_down * method.vectors.bytes / LINE_BYTES)
+    step = max(max(outputs, 7) * run * PRICES.sliding_fma, (outputs + 2 * run - 1) * load)
+    span = design.depth_block * step + PRICES.sliding_run
+    stores = outputs * PRICES.sliding_store * (1 + (method.target_in_place and width < lanes))
+    tile = taps / run * span + stores + PRICES.sliding_tile
+    return PRICES.sliding_row + parts * ceil_div(width, lanes) * tile
+
+
 def _products(design: Design, tiles: float, filters: int) -> float:
     """Price all the products of one unit on a band of `tiles`."""
     method, (*_, down, across) = design.method, design.banding.cuts
@@ -133,6 +150,10 @@ def _products(design: Design, tiles: float, filters: int) -> float:
     spans = prod([scheme.products for scheme in method.schemes]) / count
     row_taps = len(method.schemes[-1].pieces) / len(method.problem.axes[-1].phases)
     columns = ceil_div(filters, lanes)
+    if method.slides:
+        lines, width = (down.tiles, across.tiles) if method.slides_down else (across.tiles, filters)
+        slides = tiles / (lines * across.tiles if method.slides_down else lines)
+        return count * slides * _slide(design, lines, width, spans)
     if method.target_in_place:
         row = _product(design, filters, ceil_div(across.tiles, lanes), spans, depth)
         return count * tiles / across.tiles * row
@@ -146,12 +167,6 @@ def _products(design: Design, tiles: float, filters: int) -> float:
     if method.gradient:
         along = tiles if method.points > 1 else across.tiles
         return count * _product(design, spans * depth, columns, tiles / along, along)
-    if method.lanes is Lanes.GROUPS:
-        parts = ceil_div(across.tiles, 8)
-        runs = spans / row_taps * len(design.banding.source[-1].segments)
-        tile = spans * max(across.tiles / parts, 7) * PRICES.sliding_fma
-        tile += runs * PRICES.sliding_run + PRICES.sliding_tile
-        return count * tiles / across.tiles * columns * (PRICES.sliding_row + parts * tile)
     run = 1.0 if method.source is not Form.FOLDED else spans if method.points > 1 else row_taps
     return count * _product(design, tiles, columns, spans / run, depth * run)
 
@@ -173,10 +188,12 @@ def effort_of(design: Design) -> Effort:
     unit += PRICES.unit + _products(design, tiles, filters)
 
     rows = prod([len(scheme.pieces) for scheme in schemes]) * design.depth_block
-    panel_vectors = rows * points * columns
+    panel_vectors: float = rows * points * columns
     panel = (
         PRICES.unit + rows * schemes[-2].taps * schemes[-1].taps * columns * PRICES.packed_vector
     )
+    if method.slides_down:
+        panel, panel_vectors = 0, rows / vectors.lanes
     if method.gradient and method.lanes is Lanes.POSITIONS:
         panel_vectors = rows * filters
         panel += panel_vectors * PRICES.lane_sum

@@ -19,6 +19,7 @@ from mxops._backend.cpu.convolution.problem import Problem
 from mxops._backend.cpu.convolution.schemes import Scheme
 
 CHUNK_VECTORS = 2  # of source channels, transformed together
+LONGEST_SIDE = 8  # of a register tile
 
 
 class Lanes(IntEnum):
@@ -61,6 +62,7 @@ class Method(NamedTuple):
     schemes: tuple[Scheme, ...]
     gradient: bool
     target_in_place: bool = False
+    slides: bool = False  # whether neighbouring outputs share loads, rather than filters
 
     @property
     def points(self) -> int:
@@ -81,10 +83,19 @@ class Method(NamedTuple):
         return self.lanes is Lanes.POSITIONS
 
     @property
+    def slides_down(self) -> bool:
+        return self.slides and self.target_planar
+
+    @property
+    def flat(self) -> bool:
+        """Tell whether a product runs through a band's rows, and the gaps between, as one."""
+        return self.target is Form.PLANES and not self.slides
+
+    @property
     def phase_group(self) -> int:
         """Count the neighbouring phases that one product serves, as they read the same windows."""
         across = self.schemes[-1]
-        if not self.target_planar or len(across.axis.phases) == 1:
+        if not self.target_planar or self.slides or len(across.axis.phases) == 1:
             return 1
         windows: dict[int, list[int]] = {phase: [] for phase in across.axis.phases}
         for piece in across.pieces:
@@ -101,8 +112,7 @@ class Banding(NamedTuple):
 
 def banding_for(method: Method, cuts: tuple[Cut, ...]) -> Banding:
     pairs = list(zip(method.schemes, cuts, strict=True))
-    # With positions in the lanes, the gaps between a band's rows are computed too.
-    tight = method.target is Form.PLANES and cuts[-2].tiles > 1
+    tight = method.flat and cuts[-2].tiles > 1
     return Banding(
         cuts,
         prod(band_count(*pair) for pair in pairs),

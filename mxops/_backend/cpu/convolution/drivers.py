@@ -42,6 +42,8 @@ def _panels(plan: BandPlan, w: Buffer, cache: WeightCache) -> Buffer | None:
 
     That is so if only one band reads them, until a second call shows that they are worth keeping.
     """
+    if plan.design.method.slides_down:
+        return w.astype(plan.kernels.REAL, copy=False)
     panels: Buffer | None = cache.get(plan.packing)
     if panels is None and plan.affords_panels:
         if plan.reuses_panels or plan.packing in cache:

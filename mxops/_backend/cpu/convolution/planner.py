@@ -14,6 +14,7 @@ from mxops._backend.cpu.convolution.bands import Cut, ceil_div, cut_bands, even_
 from mxops._backend.cpu.convolution.costs import effort_of, packing_cycles, total_cycles
 from mxops._backend.cpu.convolution.design import (
     CHUNK_VECTORS,
+    LONGEST_SIDE,
     Design,
     Form,
     Lanes,
@@ -28,7 +29,7 @@ from mxops._backend.cpu.convolution.schemes import Scheme, scheme_for, transform
 # Keeps float32 within 1e-5 of the largest result, with a margin of about two.
 MOST_ERROR_GROWTH = 15.0
 _BEST_PAIRS = 2
-_MOST_SLIDING_TAPS = 1024  # their sum is not blocked
+_MOST_SLIDING_TERMS = 1024  # their sum is not blocked
 BAND_TILES = (1, 6, 12, 18, 24, 32, 48, 64, 96, 128, 192, 384, 768, 1536, 3072, 6144, 16384)
 _LARGEST_BAND_BYTES = 4 * L2_BYTES
 _LONGEST_JOB_CYCLES = 1e8  # Ctrl-C is noticed between jobs
@@ -81,13 +82,22 @@ def methods(
     """
     direct = tuple(scheme_for(axis) for axis in problem.axes)
     across, native = direct[-1], vectors.itemsize == vectors.stored_itemsize
-    if problem.depth == problem.filters == 1 and problem.used_taps <= _MOST_SLIDING_TAPS:
-        yield Method(across_groups(problem), vectors, Lanes.GROUPS, Form.PIXELS, direct, gradient)
+    short = problem.used_taps * problem.depth <= _MOST_SLIDING_TERMS
+    if problem.depth == problem.filters == 1 and short:
+        depthwise = across_groups(problem)
+        in_place = native and not gradient and problem.channels_last and problem.stays_in_target
+        yield Method(
+            depthwise, vectors, Lanes.GROUPS, Form.PIXELS, direct, gradient, in_place, not gradient
+        )
     if shortcuts or not gradient:
         planes = Method(problem, vectors, Lanes.POSITIONS, Form.PLANES, direct, gradient)
         yield planes
-        if native and not (gradient or problem.channels_last) and problem.has_whole_rows:
-            yield planes._replace(target_in_place=True)
+        if not (gradient or problem.channels_last):
+            in_place = native and problem.has_whole_rows
+            if in_place:
+                yield planes._replace(target_in_place=True)
+            if short and problem.axes[-2].grid > 1:
+                yield planes._replace(target_in_place=in_place, slides=True)
     dense = Method(problem, vectors, Lanes.FILTERS, Form.PIXELS, direct, gradient)
     adjacent = all(
         a.phase != b.phase or b.window == a.window + 1 for a, b in pairwise(across.pieces)
@@ -121,6 +131,8 @@ def _least_cycles(method: Method) -> float:
 
 def widths(method: Method) -> list[int]:
     """List panel widths, from that of a full register tile down to one vector."""
+    if method.slides_down:
+        return [1]
     lanes, widest = method.vectors.lanes, method.vectors.registers // 8
     if method.lanes is Lanes.GROUPS:
         widest = 4 * 64 // method.vectors.bytes if method.problem.channels_last else 1
@@ -146,8 +158,9 @@ def depth_blocks(method: Method) -> list[int]:
 def band_designs(method: Method, sizes: Iterable[int]) -> Iterator[Design]:
     """Offer bands from small to large, each distinct."""
     width, depth_block, seen = widths(method)[0], depth_blocks(method)[0], None
+    rows = min(LONGEST_SIDE, method.problem.axes[-2].grid) if method.slides_down else 1
     for tiles in sizes:
-        cuts = cut_bands(method.schemes, tiles, method.vectors.lanes)
+        cuts = cut_bands(method.schemes, tiles, method.vectors.lanes, rows)
         if cuts != seen:
             yield Design(method, banding_for(method, cuts), width, depth_block)
         seen = cuts

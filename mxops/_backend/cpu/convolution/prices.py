@@ -35,9 +35,11 @@ class Prices:
     strided_scalar: float = 0.22
     crowded_scalar: float = 0.84
     sliding_fma: float = 0.55
-    sliding_run: float = 5.7
+    sliding_load: float = 0.5
+    sliding_store: float = 1
+    sliding_run: float = 3
     sliding_tile: float = 4.8
-    sliding_row: float = 5
+    sliding_row: float = 25
     # Moves
     copied_vector: float = 4.5
     transposed_square: float = 77

@@ -60,7 +60,11 @@ class Problem(NamedTuple):
     @property
     def has_whole_rows(self) -> bool:
         """Tell whether each row of the grid, in each phase, is a dense row of the target."""
-        return self.axes[-1].target_scale == 1 and all(
+        return self.axes[-1].target_scale == 1 and self.stays_in_target
+
+    @property
+    def stays_in_target(self) -> bool:
+        return all(
             (axis.grid - 1) * axis.target_scale + axis.phases[-1] < axis.target
             for axis in self.axes
         )

@@ -49,10 +49,8 @@ class Sheet:
         self._footprints = design.banding.source if is_source else design.banding.target
         self._form = method.source if is_source else method.target
         self.planar, self.in_place = self._form is Form.PLANES, self._form is Form.IN_PLACE
-        self.stream_step, self.stream_length = (
-            self._footprints[-1].step,
-            self._footprints[-1].length,
-        )
+        across = self._footprints[-1]
+        self.stream_step, self.stream_length = across.step, across.length
 
         by_depth = is_source and method.lanes is not Lanes.GROUPS
         channels = problem.groups * (problem.depth if by_depth else problem.filters)
@@ -73,6 +71,8 @@ class Sheet:
             self._lay_out(min(unit_channels, CHUNK_VECTORS * method.vectors.lanes))
         else:
             self._lay_out(skewed(unit_channels, method.vectors.lanes))
+        if is_source and method.target_planar and not method.flat:
+            self.stream_length = round_up(across.length, method.vectors.lanes)  # saves masks
         self.place_step, self.row_step = self._pitches[-1], self._pitches[-2]
         self.axes = [self._axis_tables(axis, size) for axis, size in enumerate(sizes)]
         self.lines = self._lines(unit_channels)
@@ -89,9 +89,9 @@ class Sheet:
     def _lay_out(self, channels: int) -> None:
         method, lanes = self._design.method, self._design.method.vectors.lanes
         lengths = [footprint.residues * footprint.length for footprint in self._footprints]
-        flat = method.target is Form.PLANES  # then one flat index must serve both sheets
+        flat = method.flat  # then one flat index must serve both sheets
         row = self._design.banding.source[-1].length if flat else lengths[-1]
-        row = round_up(row, lanes) if method.target_in_place else row
+        row = round_up(row, lanes) if method.target_planar and not flat else row
         plane = round_up(row * lengths[-2], lanes if flat else 1)
         block = plane * lengths[0] * lengths[1]
         if self.planar and block >= lanes:

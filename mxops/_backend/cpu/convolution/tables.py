@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from mxops._backend.cpu.convolution.bands import Cut, band_count, round_up
-from mxops._backend.cpu.convolution.design import Design, Form, Lanes, Method
+from mxops._backend.cpu.convolution.design import LONGEST_SIDE, Design, Form, Lanes, Method
 from mxops._backend.cpu.convolution.schemes import Scheme
 from mxops._backend.cpu.convolution.sheets import Sheet, skewed
 from mxops._backend.cpu.convolution.terms import Terms
@@ -34,7 +34,7 @@ def _fewest_taps(scheme: Scheme) -> int:
 
 
 def _listed_axes(method: Method) -> int:
-    if method.target is Form.PLANES:
+    if method.flat or method.slides_down:
         return 2
     by_rows = method.lanes is not Lanes.FILTERS or (method.gradient and method.points == 1)
     return 3 if by_rows else 4
@@ -68,9 +68,10 @@ class Tables:
         self.tile_pitch = skewed(len(self.source_places) * self.source_pitch, lanes)
         self.source_matrix = skewed(tiles * self.tile_pitch, lanes)
         self.target_matrix = skewed(tiles * design.width, lanes)
-        self.terms = Terms(design, window_offsets, self.source_matrix)
+        self.terms = Terms(design, self.source, window_offsets, self.source_matrix)
 
         terms = tiles * prod(scheme.products for scheme in schemes) * design.depth_block
         products = terms * min(design.width, method.problem.filters) / lanes
         lines = len(self.source.lines) + len(self.target.lines)
-        self.pace = int(_PREFETCH_HASTE * _PACE_FMAS * lines / products) + 1
+        paced = LONGEST_SIDE * terms / tiles if method.slides else _PACE_FMAS
+        self.pace = int(_PREFETCH_HASTE * paced * lines / products) + 1
