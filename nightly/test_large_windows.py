@@ -143,7 +143,7 @@ POOLINGS = {
         pooling((1, 1, LONG), kernel=16, stride=16, pool_type="lp", p_value=2),
         period=16 * PERIOD,
     ),
-    "scalar-one_window": Case(
+    "runs-one_window": Case(
         "npx.pooling", pooling((1, 1, LONG), global_pool=True, pool_type="sum")
     ),
 }
