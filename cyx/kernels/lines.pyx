@@ -21,6 +21,7 @@ cnp.import_array()
 
 cdef enum:
     MAX_LANES = 8 * LANES  # in a tile
+    LINE_BYTES = 64
 
 # How the target's columns relate to the source's.
 cdef enum Scale:
@@ -48,6 +49,8 @@ cdef struct Layout:
     const uint16_t *inside  # [column][tap]: the lanes, from that column on, whose tap stays in its row
     # An item is a block of rows and tiles, for one filter of one image.
     index_t block_rows, block_tiles, items, items_per_job
+    index_t block_lines  # cache lines to prefetch in each source plane of the next block
+    index_t pace  # of them, for each tile
 
 cdef struct Call:
     Layout layout
@@ -57,11 +60,28 @@ cdef struct Call:
     real *target
 
 cdef struct Item:
+    Ahead *ahead
     const real *source
     const real *weights
     real *target
     real bias
     index_t first_row, last_row, first_tile, last_tile
+
+# The source of the next block. A sum over many planes reads more streams than the core can follow.
+cdef struct Ahead:
+    const real *plane
+    index_t planes, line
+
+
+cdef void prefetch_ahead(const Layout *layout, Ahead *ahead) noexcept nogil:
+    cdef index_t line, end, wanted = layout.pace
+    while wanted and ahead.planes:
+        end = min(ahead.line + wanted, layout.block_lines)
+        for line in range(ahead.line, end):
+            prefetch(<const char *>ahead.plane + line * LINE_BYTES)
+        wanted, ahead.line = wanted - (end - ahead.line), end
+        if end == layout.block_lines:
+            ahead[0] = Ahead(ahead.plane + layout.source_rows * layout.source_length, ahead.planes - 1, 0)
 
 
 cdef inline int lanes_below(index_t count) noexcept nogil:
@@ -192,6 +212,8 @@ cdef inline void run_item(int taps, int vectors, const Layout *shared, Item item
         while first < last and source_row + (last - 1).row >= layout.source_rows:
             last -= 1
         for tile in range(item.first_tile, item.last_tile):
+            if item.ahead.planes:
+                prefetch_ahead(shared, item.ahead)
             for term in range(taps * vectors):
                 total[term] = splat(0)
             at = layout.first_source + tile * layout.source_step
@@ -241,16 +263,29 @@ cdef void run_7(const Layout *layout, Item item) noexcept nogil:
     run_item_with(7, layout, item)
 
 
+cdef Ahead look_ahead(const Call *call, index_t image_group, index_t block, index_t filter) noexcept nogil:
+    """Give the planes of a block that are left to prefetch, from this filter on."""
+    cdef const Layout *layout = &call.layout
+    cdef index_t across = ceil_div(layout.tiles, layout.block_tiles), done = layout.depth * filter // layout.filters
+    cdef index_t row = block // across * layout.block_rows * layout.source_scale // layout.target_scale
+    cdef index_t at = ((image_group * layout.depth + done) * layout.source_rows + row) * layout.source_length
+    return Ahead(call.source + at + block % across * layout.block_tiles * layout.source_step, layout.depth - done, 0)
+
+
 cdef void run_job(const void *context, index_t job, void *scratch) noexcept nogil:
     cdef const Call *call = <const Call *>context
     cdef const Layout *layout = &call.layout
     cdef index_t across = ceil_div(layout.tiles, layout.block_tiles)
     cdef index_t blocks = across * ceil_div(layout.target_rows, layout.block_rows)
-    cdef index_t _, channel, first = job * layout.items_per_job
+    cdef index_t index, channel, first = job * layout.items_per_job
     cdef index_t filter = first % layout.filters, block = first // layout.filters % blocks
     cdef index_t image_group = first // layout.filters // blocks
     cdef Item item
-    for _ in range(min(layout.items_per_job, layout.items - first)):
+    cdef Ahead ahead = Ahead(NULL, 0, 0)
+    item.ahead = &ahead
+    for index in range(min(layout.items_per_job, layout.items - first)):
+        if layout.pace and (index == 0 or filter == 0):
+            ahead = look_ahead(call, image_group + (block + 1) // blocks, (block + 1) % blocks, filter)
         channel = image_group % layout.groups * layout.filters + filter
         item.source = call.source + image_group * layout.depth * layout.source_rows * layout.source_length
         item.target = call.target + (image_group * layout.filters + filter) * layout.target_rows * layout.target_length
@@ -291,6 +326,7 @@ cdef class Plan:
             <const index_t *>data_of(phase_taps), <const RowTap *>data_of(row_taps),
             design.least_shift, design.most_shift, <const uint16_t *>data_of(inside),
             design.block_rows, design.block_tiles, design.items, design.items_per_job,
+            design.block_lines, design.pace,
         )
 
 

@@ -94,8 +94,8 @@ def steered(path, seed=0):
         matching = [method for method in candidates if path_of(method) == path] or candidates
         return matching[seed % len(matching)]
 
-    def choose_design(method, threads):
-        rng = np.random.default_rng([seed, threads])
+    def choose_design(method, threads, packs=False):
+        rng = np.random.default_rng([seed, threads, packs])
         fixed = np.random.default_rng(seed) if method.gradient else rng
         design = next(planner.band_designs(method, [int(fixed.choice([1, 5, 20, 100, 700]))]))
         return design._replace(
@@ -103,6 +103,7 @@ def steered(path, seed=0):
             width=int(rng.choice(planner.widths(method))),
             depth_block=int(rng.choice(planner.depth_blocks(method))),
             units_per_job=int(rng.integers(1, 5)),
+            packs=packs,
         )
 
     with mock.patch.multiple(planner, choose_method=choose_method, choose_design=choose_design):

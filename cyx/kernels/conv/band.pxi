@@ -182,6 +182,16 @@ cdef void open_band(Band *band) noexcept nogil:
     band.loaded = -1
 
 
+cdef inline void locate_tile(const Band *band, index_t listed, index_t *position) noexcept nogil:
+    """Find the start of a tile, or of a row, on the grid."""
+    cdef int i
+    for i in range(AXES - 1, -1, -1):
+        position[i] = band.origin[i]
+        if i < band.layout.listed_axes and band.counts[i] > 1:
+            position[i] += band.layout.banding[i].tile_origins[listed % band.counts[i]]
+            listed //= band.counts[i]
+
+
 cdef inline index_t slice_vectors(const Band *band) noexcept nogil:
     """Count the vectors that cover a planar slice, gaps between its rows included."""
     return ceil_div((band.counts[2] - 1) * band.layout.target.row_step + band.counts[3], LANES)

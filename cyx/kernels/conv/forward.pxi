@@ -13,6 +13,7 @@ cdef struct Desk:
     real *panel
     index_t *a_rows
     index_t *out_rows
+    index_t *clipped  # spans
     index_t *suspects  # tiles
     index_t suspect_count
 
@@ -22,6 +23,7 @@ cdef void take_desk(Arena *arena, const Layout *layout, bint packs, Desk *desk) 
     take_band(arena, layout, &desk.band)
     desk.a_rows, desk.out_rows = take_table(arena, rows), take_table(arena, rows)
     desk.suspects = take_table(arena, rows)
+    desk.clipped = take_table(arena, 3 * layout.weights.pieces * layout.slides)
     if packs:
         take_packer(arena, layout, &desk.packer)
         desk.panel = take_reals(arena, panel_size(layout))
@@ -42,12 +44,24 @@ cdef inline void put_filters_in_lanes(Band *band, const Unit *unit, const real *
     product.b, product.b_step = panel, band.layout.width
 
 
-cdef void multiply_pixels(Desk *desk, const Unit *unit, const real *panel, index_t phase) noexcept nogil:
+cdef inline const real *bias_in_place(const Forward *call, const Unit *unit) noexcept nogil:
+    """Give the bias that the products must add, as no move will."""
+    if call.bias and call.layout.target.in_place:
+        return call.bias + unit.target_channel
+    return NULL
+
+
+cdef void multiply_pixels(
+    const Forward *call, Desk *desk, const Unit *unit, const real *panel, index_t phase
+) noexcept nogil:
     cdef Band *band = &desk.band
     cdef Product product
     put_filters_in_lanes(band, unit, panel, &product)
     product.a, product.a_rows = band.source.data, band.source.tiles
     product.out, product.out_rows = band.target.data + band.layout.phase_places[phase], band.target.tiles
+    if band.layout.target.in_place:
+        product.last_lanes = <int>(unit.target_count - (product.columns - 1) * LANES)
+    product.column_bias = bias_in_place(call, unit)
     select_spans(band.layout, phase, &product)
     multiply(&product)
 
@@ -70,31 +84,32 @@ cdef void multiply_points(Desk *desk, const Unit *unit, const real *panel, index
 
 
 cdef void multiply_planes(
-    const Forward *call, Desk *desk, const Unit *unit, const real *panel, index_t phase
+    const Forward *call, Desk *desk, const Unit *unit, const real *weights, index_t phase
 ) noexcept nogil:
     """Multiply with positions in the lanes. The rows are the filters of a group of phases."""
     cdef Band *band = &desk.band
     cdef const Layout *layout = band.layout
     cdef Product product
-    cdef index_t index, channel, member, row = 0
+    cdef index_t index, channel, member, shift = 0, row = 0
     select_spans(layout, phase, &product)
     for member in range(layout.phase_group):
+        if product.spans:
+            shift = product.b_spans[member * product.spans] - product.b_spans[0]
         for channel in range(unit.target_count):
-            desk.a_rows[row] = member * product.spans * unit.depth * layout.width + channel
+            desk.a_rows[row] = shift + channel * layout.weights.filter_stride
             desk.out_rows[row] = layout.phase_places[phase + member] + channel * layout.target.channel_step
             row += 1
     product.a_spans, product.b_spans = product.b_spans, product.a_spans
     begin_product(&product, SCALARS, &band.agenda)
     product.shifted = True
     product.rows, product.columns = row, slice_vectors(band)
-    product.a, product.a_rows, product.a_step = panel, desk.a_rows, layout.width
+    product.a, product.a_rows, product.a_step = weights, desk.a_rows, layout.weights.depth_stride
     product.b_step = layout.source.channel_step
     product.out_rows = desk.out_rows
     if layout.target.in_place:
         product.columns = ceil_div(band.counts[3], LANES)
         product.last_lanes = <int>(band.counts[3] - (product.columns - 1) * LANES)
-        if call.bias:
-            product.row_bias = call.bias + unit.target_channel
+    product.row_bias = bias_in_place(call, unit)
     for index in range(band.listed):
         product.b = band.source.data + band.source.tiles[index]
         product.out = band.target.data + band.target.tiles[index]
@@ -108,7 +123,8 @@ cdef void slide_lines(const Forward *call, Desk *desk, const Unit *unit, const r
     cdef bint lanewise = layout.lanes == GROUPS
     cdef Split tiles = split(band.counts[3 if lanewise else 2], MAX_TILE)
     cdef Slide s = Slide(
-        lanewise, NULL, panel, NULL, NULL, unit.target_count if lanewise else band.counts[3],
+        lanewise, NULL, panel, bias_in_place(call, unit), NULL,
+        unit.target_count if lanewise else band.counts[3],
         layout.source.place_step if lanewise else layout.source.row_step, layout.weights.run_step,
         layout.target.place_step if lanewise else layout.target.row_step,
         layout.depth, layout.source.channel_step, layout.weights.depth_stride,
@@ -117,12 +133,13 @@ cdef void slide_lines(const Forward *call, Desk *desk, const Unit *unit, const r
     )
     if not layout.target.in_place:
         s.width = round_up(s.width, LANES)
-    elif call.bias:
-        s.bias = call.bias + unit.target_channel
     for index in range(band.listed):
         s.source = band.source.data + band.source.tiles[index]
         s.out = band.target.data + band.target.tiles[index] + layout.phase_places[phase]
-        slide(&s, tiles)
+        if layout.source.in_place:
+            slide_unpadded(band, index, &s, layout.span_windows + first * AXES, desk.clipped)
+        else:
+            slide(&s, tiles)
 
 
 cdef void open_desk(Desk *desk) noexcept nogil:
@@ -156,7 +173,7 @@ cdef void convolve_unit(const Forward *call, Desk *desk, const Unit *unit, const
         elif layout.transformed:
             multiply_points(desk, unit, panel, phase)
         else:
-            multiply_pixels(desk, unit, panel, phase)
+            multiply_pixels(call, desk, unit, panel, phase)
         phase += layout.phase_group
     if not layout.target.in_place:
         scatter(&band.target, call.target, unit.target_channel, unit.target_count, call.bias)
@@ -165,14 +182,10 @@ cdef void convolve_unit(const Forward *call, Desk *desk, const Unit *unit, const
 cdef void repair_suspects(const Forward *call, const Desk *desk, Desk *spare, const Unit *unit) noexcept nogil:
     """Compute the suspect tiles again, each as one band of a direct plan."""
     cdef const Band *band = &desk.band
-    cdef index_t suspect, rest
-    cdef int i
+    cdef index_t suspect
     move_panel(True, &spare.packer, call.weight, 0, unit, spare.panel, NULL)
     for suspect in range(desk.suspect_count):
-        rest = desk.suspects[suspect]
-        for i in range(AXES - 1, -1, -1):
-            spare.band.origin[i] = band.origin[i] + band.layout.banding[i].tile_origins[rest % band.counts[i]]
-            rest //= band.counts[i]
+        locate_tile(band, desk.suspects[suspect], spare.band.origin)
         open_desk(spare)
         convolve_unit(call, spare, unit, spare.panel)
 
@@ -208,7 +221,7 @@ cdef void convolve_job(const void *context, index_t job, void *scratch) noexcept
             foresee(&desk.band.agenda, TARGET, &layout.target, call.target, desk.band.origin, unit.target_channel)
         if index == last or following.source_channel != unit.source_channel:
             foresee(&desk.band.agenda, SOURCE, &layout.source, call.source, origin, following.source_channel)
-        if layout.slides and layout.lanes == POSITIONS:
+        if layout.lanes == POSITIONS:
             panel = call.panels + unit.weight_offset
         elif call.panels:
             panel = call.panels + index * panel_size(layout)
@@ -226,7 +239,7 @@ def convolve(
 ) -> None:
     """Fill `target`. `bias` is None or of dtype REAL.
 
-    `panels` is None or comes from `pack`; but for sliding down planes, it is the weight in REAL.
+    `panels` is None or comes from `pack`; but with positions in the lanes, it is the weight in REAL.
     """
     cdef real spare_vector[LANES]
     cdef Desk desk, spare

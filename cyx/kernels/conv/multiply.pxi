@@ -27,6 +27,7 @@ cdef struct Product:
     bint accumulate
     int last_lanes  # of the last column, that may be touched
     const real *row_bias  # or NULL
+    const real *column_bias  # or NULL
     bint shifted  # whether the spans are shifts of one image, which should meet it in the first cache
     Agenda *agenda
 
@@ -34,7 +35,7 @@ cdef struct Product:
 cdef inline void begin_product(Product *product, Pairing pairing, Agenda *agenda) noexcept nogil:
     product.pairing, product.agenda, product.b_column = pairing, agenda, LANES
     product.accumulate = product.shifted = False
-    product.last_lanes, product.row_bias = LANES, NULL
+    product.last_lanes, product.row_bias, product.column_bias = LANES, NULL, NULL
 
 
 cdef inline bint fits(int rows, int columns) noexcept nogil:
@@ -107,6 +108,11 @@ cdef inline void register_tile(
     cdef const index_t *out_rows = p.out_rows + row
     cdef bint accumulate = p.accumulate
     cdef int lanes, last_lanes = p.last_lanes if column + columns == p.columns else <int>LANES
+    if not vectors and p.column_bias:
+        for j in range(columns):
+            start = load_lanes(p.column_bias + (column + j) * LANES, 0, last_lanes if j == columns - 1 else <int>LANES)
+            for i in range(rows):
+                total[i * columns + j] = total[i * columns + j] + start
     for i in range(rows):
         out = out_start + out_rows[i]
         for j in range(columns):
@@ -228,5 +234,5 @@ cdef void multiply(const Product *whole) noexcept nogil:
             block.depth = part_size(depths, j)
             block.a, block.b = whole.a + k * whole.a_step, whole.b + k * whole.b_step
             multiply_block(&block, across, down)
-            block.accumulate, block.row_bias = True, NULL
+            block.accumulate, block.row_bias, block.column_bias = True, NULL, NULL
             k += block.depth

@@ -56,6 +56,8 @@ cdef struct Layout:
     const index_t *source_spans
     const index_t *weight_spans
     const index_t *span_runs
+    const index_t *span_windows
+    index_t inner_first, inner_end  # the columns of the grid that read no padding
     index_t source_pitch, tile_pitch, source_matrix, target_matrix
     index_t units, units_per_job, bands_per_job
     const Layout *repair
@@ -127,12 +129,14 @@ cdef class Plan:
         layout.depth_block, layout.width, layout.units = design.depth_block, design.width, design.units
         layout.panels, layout.depth_blocks = design.panels, ceil_div(layout.depth, layout.depth_block)
         layout.slides = design.method.slides
+        layout.inner_first, layout.inner_end = problem.axes[3].inner.start, problem.axes[3].inner.stop
         layout.units_per_job, layout.bands_per_job = design.units_per_job, design.bands_per_job
 
     cdef read_terms(self, terms, strides):
         cdef Layout *layout = &self.layout
         layout.panel_rows = terms.panel_rows
         layout.product_spans, layout.span_runs = self.keep(terms.product_spans), self.keep(terms.span_runs)
+        layout.span_windows = self.keep(terms.span_windows)
         layout.source_spans, layout.weight_spans = self.keep(terms.source_spans), self.keep(terms.weight_spans)
         layout.weights = Weights(
             strides.group, strides.filter, strides.depth, strides.tap,

@@ -112,6 +112,8 @@ def _product(design: Design, rows: float, columns: int, spans: float, depth: flo
         step += (
             wide * missed(depth * wide * 2 * method.vectors.bytes, L1_BYTES) * PRICES.distant_plane
         )
+        pitch = gcd(method.problem.weight_strides.depth * method.vectors.itemsize, 16 * PAGE_BYTES)
+        step += missed(min(depth, 256) * pitch, L2_BYTES) * PRICES.crowded_weight
     elif method.source in (Form.PLANES, Form.IN_PLACE) and not method.problem.channels_last:
         step += PRICES.strided_scalar * (not method.gradient)
         if method.source is Form.IN_PLACE:
@@ -139,7 +141,12 @@ def _slide(design: Design, lines: int, width: int, taps: float) -> float:
     span = design.depth_block * step + PRICES.sliding_run
     stores = outputs * PRICES.sliding_store * (1 + (method.target_in_place and width < lanes))
     tile = taps / run * span + stores + PRICES.sliding_tile
-    return PRICES.sliding_row + parts * ceil_div(width, lanes) * tile
+    cycles = PRICES.sliding_row + parts * ceil_div(width, lanes) * tile
+    if method.source is Form.IN_PLACE:  # an output beside the padding is a tile of its own
+        edges = lines * (1 - len(axis.inner) / axis.grid)
+        edge = taps * 2 * PRICES.sliding_load + taps / run * PRICES.sliding_run
+        cycles += (1 + edges) * PRICES.sliding_edge + edges * ceil_div(width, lanes) * edge
+    return cycles
 
 
 def _products(design: Design, tiles: float, filters: int) -> float:
@@ -154,7 +161,7 @@ def _products(design: Design, tiles: float, filters: int) -> float:
         lines, width = (down.tiles, across.tiles) if method.slides_down else (across.tiles, filters)
         slides = tiles / (lines * across.tiles if method.slides_down else lines)
         return count * slides * _slide(design, lines, width, spans)
-    if method.target_in_place:
+    if method.target_in_place and method.target_planar:
         row = _product(design, filters, ceil_div(across.tiles, lanes), spans, depth)
         return count * tiles / across.tiles * row
     if method.lanes is Lanes.POSITIONS:
@@ -192,8 +199,8 @@ def effort_of(design: Design) -> Effort:
     panel = (
         PRICES.unit + rows * schemes[-2].taps * schemes[-1].taps * columns * PRICES.packed_vector
     )
-    if method.slides_down:
-        panel, panel_vectors = 0, rows / vectors.lanes
+    if method.reads_weights:
+        panel, panel_vectors = 0, rows * filters / vectors.lanes
     if method.gradient and method.lanes is Lanes.POSITIONS:
         panel_vectors = rows * filters
         panel += panel_vectors * PRICES.lane_sum
@@ -236,11 +243,14 @@ def _job_cycles(design: Design, effort: Effort) -> float:
     )
 
     # Weights stream in, or sums through, while the products run.
-    distant = missed(panels if method.gradient else design.units * effort.panel_bytes, L3_BYTES)
+    streamed = effort.panel_bytes if design.packs else panels
+    every_panel = streamed if method.gradient or design.packs else design.units * effort.panel_bytes
     per_byte = PRICES.summed_byte if method.gradient else PRICES.streamed_l3_byte
-    per_byte = per_byte + distant * PRICES.streamed_memory_byte
-    streaming = panels * missed(held + panels, L2_BYTES) * per_byte
+    per_byte = per_byte + missed(every_panel, L3_BYTES) * PRICES.streamed_memory_byte
+    streaming = panels * missed(held + streamed, L2_BYTES) * per_byte
     cycles += ((units * effort.unit) ** 2 + streaming**2) ** 0.5
+    if design.packs:
+        cycles += units * effort.panel + streaming
     if method.gradient:
         return float(cycles * design.banding.bands / design.slabs + units * effort.panel)
     return float(cycles)
@@ -255,5 +265,8 @@ def total_cycles(design: Design, effort: Effort, threads: int) -> float:
 
 
 def packing_cycles(design: Design, effort: Effort) -> float:
-    """Weigh the packing of weights, which training repeats at each step but inference does not."""
-    return 0 if design.method.gradient else design.units * effort.panel / 8
+    """Price packing every panel before the jobs start."""
+    if design.method.gradient or design.method.reads_weights:
+        return 0
+    spilled = missed(design.units * effort.panel_bytes, L2_BYTES) * PRICES.shared_byte
+    return design.units * (effort.panel + effort.panel_bytes * spilled)

@@ -35,7 +35,7 @@ class Form(Enum):
 
     PLANES = auto()
     PIXELS = auto()  # each pixel's channels together, on whole vectors
-    IN_PLACE = auto()  # not at all: the products read an unpadded source, or write rows of a target
+    IN_PLACE = auto()  # not at all: the products read or write the array itself
     FOLDED = auto()  # few channels, side by side with those of the stride's other phases
 
 
@@ -87,6 +87,11 @@ class Method(NamedTuple):
         return self.slides and self.target_planar
 
     @property
+    def reads_weights(self) -> bool:
+        """Tell whether the products take one weight at a time, which needs no packing."""
+        return self.target_planar and not self.gradient
+
+    @property
     def flat(self) -> bool:
         """Tell whether a product runs through a band's rows, and the gaps between, as one."""
         return self.target is Form.PLANES and not self.slides
@@ -130,6 +135,7 @@ class Design(NamedTuple):
     depth_block: int
     units_per_job: int = 1
     bands_per_job: int = 1
+    packs: bool = False  # whether each job packs the weights that it needs
 
     @property
     def panels(self) -> int:

@@ -37,21 +37,22 @@ def _suits_transform(plan: BandPlan, w: Buffer, cache: WeightCache) -> bool:
     return traits == _FRACTIONAL | _BOTH_SIGNS
 
 
-def _panels(plan: BandPlan, w: Buffer, cache: WeightCache) -> Buffer | None:
-    """Give the packed weights, or None where each job does better to pack its own.
+def _with_panels(plan: BandPlan, w: Buffer, cache: WeightCache) -> tuple[BandPlan, Buffer | None]:
+    """Give the packed weights, or else a plan whose jobs pack their own.
 
-    That is so if only one band reads them, until a second call shows that they are worth keeping.
+    Those may be faster for one call, and only a second shows that the weights are worth keeping.
     """
-    if plan.design.method.slides_down:
-        return w.astype(plan.kernels.REAL, copy=False)
+    if plan.design.method.reads_weights:
+        return plan, w.astype(plan.kernels.REAL, copy=False)
     panels: Buffer | None = cache.get(plan.packing)
-    if panels is None and plan.affords_panels:
-        if plan.reuses_panels or plan.packing in cache:
-            panels = plan.kernels.pack(plan.compiled, w)
+    if panels is None:
         if len(cache) > _MOST_CACHE_ENTRIES:
             cache.clear()
-        cache[plan.packing] = panels
-    return panels
+        if not (plan.packing in cache and plan.affords_panels) and plan.self_packing:
+            cache[plan.packing] = None
+            return plan.self_packing, None
+        panels = cache[plan.packing] = plan.kernels.pack(plan.compiled, w)
+    return plan, panels
 
 
 def _correlate(
@@ -81,7 +82,8 @@ def _correlate(
         blocks.assign(out, 0 if bias is None else bias.reshape(-1, *[1] * trailing))
     if bias is not None and bias.itemsize == 2:
         bias = bias.astype(np.float32)
-    plan.kernels.convolve(plan.compiled, source, w, _panels(plan, w, cache), bias, out)
+    plan, panels = _with_panels(plan, w, cache)
+    plan.kernels.convolve(plan.compiled, source, w, panels, bias, out)
 
 
 def conv(

@@ -13,6 +13,7 @@ from mxops._backend.cpu.convolution.design import Vectors
 from mxops._backend.cpu.convolution.prices import (
     L1_BYTES,
     L2_BYTES,
+    L3_BYTES,
     LINE_BYTES,
     PAGE_BYTES,
     PRICES,
@@ -29,6 +30,7 @@ _MOST_TERMS = 2048  # in a sum, which is not blocked
 _WIDEST_FLAT_ROW = 4096
 _JOB_CYCLES = (5_000, 40_000)
 _JOBS_FOR_MANY_CORES = 64
+_FOLLOWED_STREAMS = 4  # by the core's own prefetching
 
 
 class Scale(IntEnum):
@@ -77,6 +79,7 @@ class LineDesign:
         self._list_rows(down, centred=2 * geom.pad[-1] + 1 == self.taps, lanes=vectors.lanes)
         self._cut_tiles(geom.pad[-1], adjoint, vectors)
         self._cut_jobs(geom.batch, vectors)
+        self._pace_prefetching(prod(geom.output_shape if adjoint else geom.data_shape))
 
     def _list_rows(self, down: Axis, centred: bool, lanes: int) -> None:
         taps = sorted(down.taps, key=lambda tap: (tap.phase, tap.offset))
@@ -146,6 +149,17 @@ class LineDesign:
         self.items_per_job = max(
             1, job_cycles // (self.block_rows * self.block_tiles * tile_cycles + 60)
         )
+
+    def _pace_prefetching(self, source_size: int) -> None:
+        itemsize, rows = (
+            self._vectors.itemsize,
+            self.block_rows * self.source_scale / self.target_scale,
+        )
+        length = min(self.block_tiles * self.source_step, self.source_length) * max(rows, 1)
+        self.block_lines = int(length * itemsize) // LINE_BYTES + 2
+        tiles = self.filters * self.block_rows * self.block_tiles
+        needed = self.depth > _FOLLOWED_STREAMS and missed(source_size * itemsize, L3_BYTES) > 0
+        self.pace = ceil_div(self.depth * self.block_lines, tiles) if needed else 0
 
     @property
     def jobs(self) -> int:

@@ -13,7 +13,6 @@ from math import inf, prod
 from mxops._backend.cpu.convolution.bands import Cut, ceil_div, cut_bands, even_size, round_up
 from mxops._backend.cpu.convolution.costs import effort_of, packing_cycles, total_cycles
 from mxops._backend.cpu.convolution.design import (
-    CHUNK_VECTORS,
     LONGEST_SIDE,
     Design,
     Form,
@@ -22,7 +21,7 @@ from mxops._backend.cpu.convolution.design import (
     Vectors,
     banding_for,
 )
-from mxops._backend.cpu.convolution.prices import L2_BYTES, PRICES
+from mxops._backend.cpu.convolution.prices import L2_BYTES, LINE_BYTES, PRICES
 from mxops._backend.cpu.convolution.problem import Problem, across_groups
 from mxops._backend.cpu.convolution.schemes import Scheme, scheme_for, transformed_schemes
 
@@ -36,6 +35,7 @@ _LONGEST_JOB_CYCLES = 1e8  # Ctrl-C is noticed between jobs
 # A slab is summed in one precision, block after block.
 _MOST_SLAB_BANDS, _MOST_SLAB_TILES = 256, 1 << 16
 _JOBS_FOR_MANY_CORES = 64
+_PACKING_SHARE = 1 / 8  # of the calls: training packs at each step, but inference only once
 
 Priced = tuple[float, Design]
 
@@ -83,12 +83,15 @@ def methods(
     direct = tuple(scheme_for(axis) for axis in problem.axes)
     across, native = direct[-1], vectors.itemsize == vectors.stored_itemsize
     short = problem.used_taps * problem.depth <= _MOST_SLIDING_TERMS
+    writes_pixels = native and not gradient and problem.channels_last and problem.stays_in_target
     if problem.depth == problem.filters == 1 and short:
-        depthwise = across_groups(problem)
-        in_place = native and not gradient and problem.channels_last and problem.stays_in_target
-        yield Method(
-            depthwise, vectors, Lanes.GROUPS, Form.PIXELS, direct, gradient, in_place, not gradient
+        depthwise = Method(
+            across_groups(problem), vectors, Lanes.GROUPS, Form.PIXELS, direct, gradient
         )
+        depthwise = depthwise._replace(target_in_place=writes_pixels, slides=not gradient)
+        yield depthwise
+        if shortcuts and writes_pixels and problem.groups >= vectors.lanes:
+            yield depthwise._replace(source=Form.IN_PLACE)
     if shortcuts or not gradient:
         planes = Method(problem, vectors, Lanes.POSITIONS, Form.PLANES, direct, gradient)
         yield planes
@@ -98,7 +101,7 @@ def methods(
                 yield planes._replace(target_in_place=True)
             if short and problem.axes[-2].grid > 1:
                 yield planes._replace(target_in_place=in_place, slides=True)
-    dense = Method(problem, vectors, Lanes.FILTERS, Form.PIXELS, direct, gradient)
+    dense = Method(problem, vectors, Lanes.FILTERS, Form.PIXELS, direct, gradient, writes_pixels)
     adjacent = all(
         a.phase != b.phase or b.window == a.window + 1 for a, b in pairwise(across.pieces)
     )
@@ -108,9 +111,11 @@ def methods(
         yield dense._replace(source=Form.IN_PLACE)
     if not problem.channels_last:
         yield dense._replace(source=Form.PLANES)
+    widest_pixel = 4 * vectors.lanes  # that a transform takes
     for schemes in _transform_pairs(direct, gradient) if transforms and problem.depth > 1 else ():
-        folds = thin and _folds_into(schemes, problem.depth, CHUNK_VECTORS * vectors.lanes)
-        yield dense._replace(schemes=schemes, source=Form.FOLDED if folds else Form.PIXELS)
+        folds = thin and _folds_into(schemes, problem.depth, widest_pixel)
+        source = Form.FOLDED if folds else Form.PIXELS
+        yield Method(problem, vectors, Lanes.FILTERS, source, schemes, gradient)
 
 
 def _folds_into(schemes: tuple[Scheme, ...], depth: int, room: int) -> bool:
@@ -135,7 +140,11 @@ def widths(method: Method) -> list[int]:
         return [1]
     lanes, widest = method.vectors.lanes, method.vectors.registers // 8
     if method.lanes is Lanes.GROUPS:
-        widest = 4 * 64 // method.vectors.bytes if method.problem.channels_last else 1
+        widest = 4 * LINE_BYTES // method.vectors.bytes if method.problem.channels_last else 1
+        if method.source is Form.IN_PLACE:  # whole pixels, so that the arrays stream in order
+            return [
+                even_size(round_up(method.problem.filters, lanes) // lanes, 16 * widest) * lanes
+            ]
     columns = ceil_div(method.problem.filters, lanes)
     sizes = {even_size(columns, widest >> halvings) for halvings in range(3)}
     return [size * lanes for size in sorted(sizes, reverse=True)]
@@ -200,13 +209,14 @@ def shared_out(design: Design, threads: int) -> Priced:
     )
 
 
-def _best_band(method: Method, sizes: Iterable[int], threads: int) -> Priced:
+def _best_band(method: Method, sizes: Iterable[int], threads: int, packs: bool = False) -> Priced:
     best: Priced | None = None
     for design in band_designs(method, sizes):
         effort = effort_of(design)
         if best and effort.source_bytes + effort.unit_bytes > _LARGEST_BAND_BYTES:
             break
-        priced = shared_out(with_slabs(design) if method.gradient else design, threads)
+        design = with_slabs(design) if method.gradient else design._replace(packs=packs)
+        priced = shared_out(design, threads)
         if best is None or priced[0] < best[0]:
             best = priced
     assert best is not None
@@ -219,15 +229,15 @@ def choose_method(candidates: Iterable[Method], least: float = inf) -> Method | 
     for method in candidates:
         if _least_cycles(method) < least:
             cycles, design = _best_band(method, BAND_TILES[::2], threads=1)
-            cycles += packing_cycles(design, effort_of(design))
+            cycles += _PACKING_SHARE * packing_cycles(design, effort_of(design))
             if cycles < least:
                 least, chosen = cycles, method
     return chosen
 
 
-def choose_design(method: Method, threads: int) -> Design:
+def choose_design(method: Method, threads: int, packs: bool = False) -> Design:
     # Bands order a weight gradient's sums, so there they suit the fewest threads that share work.
-    _, banded = _best_band(method, BAND_TILES, 2 if method.gradient else threads)
+    _, banded = _best_band(method, BAND_TILES, 2 if method.gradient else threads, packs)
     options = [
         shared_out(banded._replace(width=width, depth_block=depth_block), threads)
         for width, depth_block in product(widths(method), depth_blocks(method))

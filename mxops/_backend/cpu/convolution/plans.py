@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from math import inf
 from typing import Any
 
@@ -9,13 +10,14 @@ import numpy as np
 
 from mxops._backend.cpu import runtime
 from mxops._backend.cpu.convolution import lines, planner
-from mxops._backend.cpu.convolution.costs import effort_of, total_cycles
+from mxops._backend.cpu.convolution.costs import effort_of, packing_cycles, total_cycles
 from mxops._backend.cpu.convolution.design import Design, Form, Vectors
 from mxops._backend.cpu.convolution.problem import state_problem
 from mxops._backend.cpu.convolution.tables import Tables
 from mxops._base.geometry import ConvGeometry
 
 _MOST_PACKED_BYTES = 96 << 20
+_NEGLIGIBLE_PACKING = 0.03
 
 
 class BandPlan:
@@ -23,7 +25,7 @@ class BandPlan:
 
     def __init__(self, design: Design, dtype: np.dtype[Any]) -> None:
         method, kernels = design.method, runtime.kernels("convolution", dtype)
-        self.kernels, self.design = kernels, design
+        self.kernels, self.design, self._dtype = kernels, design, dtype
         self.transformed, self.in_place = method.points > 1, method.source is Form.IN_PLACE
         self.covers_target = method.problem.covers_target
         self.covers_kernel = all(len(axis.taps) == axis.kernel for axis in method.problem.axes)
@@ -36,11 +38,22 @@ class BandPlan:
         terms = tables.terms
         packed_bytes = design.units * terms.panel_rows * design.width * method.vectors.itemsize
         self.affords_panels = packed_bytes <= _MOST_PACKED_BYTES
-        self.reuses_panels = design.banding.bands > 1
         # Plans that differ only in their bands, as for two batch sizes, share packed weights.
         shapes = (method.problem[1:], tables.outputs, tables.taps, design.width, terms.panel_rows)
         rows = (terms.tap_slots, terms.piece_rows, terms.point_rows)
         self.packing = repr((kernels.__name__, shapes, rows))
+
+    @cached_property
+    def self_packing(self) -> BandPlan | None:
+        """Give a plan with the same bits whose jobs pack the weights, if one call is faster so."""
+        design, effort, threads = self.design, effort_of(self.design), runtime.num_threads()
+        cycles = total_cycles(design, effort, threads)
+        packing = packing_cycles(design, effort) / threads if self.affords_panels else inf
+        if packing < _NEGLIGIBLE_PACKING * cycles:
+            return None
+        design = planner.choose_design(design.method, threads, packs=True)
+        faster = total_cycles(design, effort_of(design), threads) < cycles + packing
+        return BandPlan(design, self._dtype) if faster else None
 
 
 class LinePlan:

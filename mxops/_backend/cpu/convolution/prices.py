@@ -34,12 +34,14 @@ class Prices:
     distant_plane: float = 0.23
     strided_scalar: float = 0.22
     crowded_scalar: float = 0.84
+    crowded_weight: float = 6
     sliding_fma: float = 0.55
     sliding_load: float = 0.5
     sliding_store: float = 1
     sliding_run: float = 3
     sliding_tile: float = 4.8
     sliding_row: float = 25
+    sliding_edge: float = 30
     # Moves
     copied_vector: float = 4.5
     transposed_square: float = 77
@@ -71,6 +73,7 @@ class Prices:
     streamed_l3_byte: float = 0.025
     streamed_memory_byte: float = 0.14
     summed_byte: float = 0.077
+    shared_byte: float = 0.15
     # The one-pass kernel
     line_item: float = 86
     line_tile: float = 24

@@ -37,6 +37,14 @@ class Axis(NamedTuple):
     taps: tuple[Tap, ...] = (Tap(0, 0, 0),)  # those that ever read more than padding
     phases: tuple[int, ...] = (0,)
 
+    @property
+    def inner(self) -> range:
+        """Give the positions of the grid where no tap reads padding."""
+        offsets = [tap.offset for tap in self.taps]
+        first = max(-(min(offsets) // self.source_scale), 0)
+        end = min((self.source - 1 - max(offsets)) // self.source_scale + 1, self.grid)
+        return range(first, max(first, end))
+
 
 class WeightStrides(NamedTuple):
     group: int
@@ -71,11 +79,7 @@ class Problem(NamedTuple):
 
     @property
     def reads_padding(self) -> bool:
-        return any(
-            not 0 <= tap.offset < axis.source - (axis.grid - 1) * axis.source_scale
-            for axis in self.axes
-            for tap in axis.taps
-        )
+        return any(len(axis.inner) < axis.grid for axis in self.axes)
 
     @property
     def used_taps(self) -> int:

@@ -20,8 +20,8 @@ class Terms:
     start at `piece_rows` in a panel, with `point_rows` between its points. `tap_slots` gives each
     tap of the kernel its `piece * piece_taps + place in the piece`, or MISSING.
 
-    Weights that slide down planes are not packed, and their spans start in the weight array.
-    `run_step` lies between the weights of a sliding run.
+    Where weights are not packed, their spans start in the weight array. `run_step` lies between
+    the weights of a sliding run, and `span_windows` gives the offsets of its first tap.
     """
 
     def __init__(
@@ -41,6 +41,7 @@ class Terms:
         self.source_spans: list[int] = []
         self.weight_spans: list[int] = []
         self.span_runs: list[int] = []
+        self.span_windows: list[list[int]] = []
         self.panel_rows = 0
         by_phase: list[dict[int, list[Piece]]] = []
         for scheme in schemes:
@@ -69,7 +70,7 @@ class Terms:
                 for x in live_points(piece[-1], across.points):
                     point = y * across.points + x
                     weights = (row + point * rows) * design.width
-                    if design.method.slides_down:
+                    if design.method.reads_weights:
                         weights = tap * design.method.problem.weight_strides.tap
                     spans[point].append((offset + point * self.point_offset, weights))
         for terms in spans:
@@ -78,6 +79,8 @@ class Terms:
                 self.source_spans.append(terms[first][0])
                 self.weight_spans.append(terms[first][1])
                 self.span_runs.append(run)
+                if design.method.slides:
+                    self.span_windows.append([part.window for part in pieces[first]])
                 first += run
             self.product_spans.append(len(self.source_spans))
         self.panel_rows += rows * design.method.points
