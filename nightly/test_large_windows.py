@@ -50,6 +50,9 @@ ALGORITHMS = {
     "groups-pixels-to_place": layer(
         lambda n: call((n, 5, 5, 32), 32, (3, 3), 32, pad=1, layout="NHWC"), dtype=np.float32
     ),
+    "groups-in_place-to_place": layer(
+        lambda n: call((n, 9, 9, 32), 32, (3, 3), 32, pad=1, layout="NHWC"), dtype=np.float32
+    ),
     "slides-planes": layer(lambda n: call((1, 2, n, 64), 2, (3, 3), 2, pad=1)),
     "slides-planes-to_place": layer(
         lambda n: call((1, 1, n, 64), 8, (3, 3), pad=1), dtype=np.float32
@@ -59,7 +62,16 @@ ALGORITHMS = {
         lambda n: call((1, 1, n, 64), 8, (3, 3), pad=1), dtype=np.float32
     ),
     "filters-pixels": layer(lambda n: call((1, n, 16), 16, (2,), layout="NWC"), dtype=np.float16),
+    "filters-pixels-to_place": layer(
+        lambda n: call((1, n, 2), 32, (2,), pad=1, layout="NWC"), dtype=np.float32
+    ),
     "filters-folded": layer(lambda n: call((1, 3, n, 20), 16, (2, 2))),
+    "filters-folded-to_place": layer(
+        lambda n: call((1, n, 20, 3), 32, (3, 3), pad=1, layout="NHWC"), dtype=np.float32
+    ),
+    "filters-in_place-to_place": layer(
+        lambda n: call((n, 5, 6, 2), 32, (1, 1), layout="NHWC"), dtype=np.float32
+    ),
     "filters-in_place": layer(lambda n: call((n, 2, 5, 6), 16, (1, 1)), dtype=np.float32),
     "filters-planes": layer(lambda n: call((1, 16, n, 3, 16), 16, (2, 1, 1))),
     "winograd-pixels": layer(lambda n: call((1, 16, n, 24), 16, (3, 3), pad=1)),
