@@ -11,6 +11,7 @@ from mxops.context import (
     current_device,
     empty_cache,
     gpu,
+    gpu_memory_info,
     num_gpus,
 )
 from mxops.util import is_np_array, is_np_shape, np_array, np_shape, set_np_shape, use_np
@@ -36,6 +37,7 @@ __all__ = [
     "device",
     "empty_cache",
     "gpu",
+    "gpu_memory_info",
     "is_np_array",
     "is_np_shape",
     "nd",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from mxops._backend.cuda import runtime
 from mxops._base.devices import Context, current_context
 
 __all__ = [
@@ -13,7 +14,9 @@ __all__ = [
     "current_device",
     "empty_cache",
     "gpu",
+    "gpu_memory_info",
     "num_gpus",
+    "waitall",
 ]
 
 Device = Context
@@ -40,5 +43,16 @@ def empty_cache() -> None:
 
 
 def num_gpus() -> int:
-    """Count the GPUs that mxops can use: none, as it has CPU kernels only."""
-    return 0
+    """Count the GPUs that mxops can use. Without CuPy or a driver there are none."""
+    return runtime.device_count()
+
+
+def gpu_memory_info(device_id: int = 0) -> tuple[int, int]:
+    """Give the free and the total bytes of a GPU. Idle buffers are not free until `empty_cache`."""
+    runtime.select(gpu(device_id).device_id)
+    return runtime.memory_info()
+
+
+def waitall() -> None:
+    """Wait for the work of every GPU. On the CPU, an operation is complete when it returns."""
+    runtime.synchronize()

@@ -4,8 +4,8 @@ Kernels trust their callers: buffers are C-contiguous, not empty, of one floatin
 float64, float16 or bfloat16) unless noted, and shaped as the geometry says. The caller owns `out`,
 which overlaps no input and is overwritten in full.
 
-One exception spares a default head gradient its memory: `x` and `y` of the three convolutions
-may be a broadcast scalar, with every stride zero.
+One exception spares a default head gradient its memory: on the CPU, `x` and `y` of the three
+convolutions may be a broadcast scalar, with every stride zero.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import numpy as np
 
 from mxops._base.geometry import ColumnGeometry, ConvGeometry, PoolGeometry, Shape
 
-Buffer = np.ndarray[Any, Any]
+Buffer = np.ndarray[Any, Any]  # or on a GPU a `cupy.ndarray`, which NumPy's functions pass to CuPy
 # Holds whatever a back end derives from one weight array. Its owner drops it when the values
 # change, and passes None for storage that can change unseen.
 WeightCache = dict[Any, Any]
@@ -26,6 +26,9 @@ ActivationType = Literal["relu", "sigmoid", "tanh", "softrelu", "softsign"]
 class Backend(Protocol):
     def empty(self, shape: Shape, dtype: np.dtype[Any]) -> Buffer:
         """Allocate a buffer of any dtype and size, or raise MemoryError."""
+
+    def empty_cache(self) -> None:
+        """Return idle buffers to the system."""
 
     def conv(
         self,

@@ -1,6 +1,7 @@
 """Running NumPy on large arrays a block at a time.
 
-Python notices Ctrl-C between blocks, and temporaries stay the size of one.
+Python notices Ctrl-C between blocks, and temporaries stay the size of one. A GPU's array is
+always one block, since each call there costs a launch.
 """
 
 from __future__ import annotations
@@ -16,6 +17,15 @@ Block = tuple[slice, ...]
 _Buffer = np.ndarray[Any, Any]
 
 ELEMENTS = 1 << 20  # in a block, at most
+
+
+def on_host(buffer: object) -> bool:
+    return isinstance(buffer, np.ndarray)
+
+
+def is_large(buffer: _Buffer) -> bool:
+    """Tell whether a buffer has several blocks."""
+    return buffer.size > ELEMENTS and on_host(buffer)
 
 
 def tiles(shape: Sequence[int], tile: Sequence[int]) -> Iterator[Block]:
@@ -42,6 +52,11 @@ def cover(shape: Shape) -> Iterator[Block]:
     return tiles(shape, contiguous_tile(shape))
 
 
+def cover_buffer(buffer: _Buffer) -> Iterator[Block]:
+    shape = buffer.shape
+    return cover(shape) if on_host(buffer) else tiles(shape, [max(size, 1) for size in shape])
+
+
 def shape_of(block: Block) -> Shape:
     return tuple(span.stop - span.start for span in block)
 
@@ -66,7 +81,7 @@ def _detached(source: _Buffer, out: _Buffer) -> _Buffer:
 
 def apply(function: Callable[..., object], out: _Buffer, *inputs: _Buffer) -> None:
     """Call an elementwise `function(out, *inputs)`, whose inputs broadcast to `out`."""
-    if out.size <= ELEMENTS:
+    if not is_large(out):
         function(out, *inputs)
         return
     sources = [_detached(source, out) for source in inputs]
@@ -89,8 +104,20 @@ def _shared_tile(out: _Buffer, source: _Buffer) -> list[int]:
     return tile
 
 
+def _assign_on_gpu(out: _Buffer, values: Any) -> None:
+    if on_host(values) or np.isscalar(values):
+        bits = f"u{out.itemsize}"  # CuPy would drop the sign of a float's zero
+        out.view(bits).fill(np.asarray(values).astype(out.dtype).view(bits))
+    else:  # CuPy does not look for overlap
+        source = values.copy() if np.may_share_memory(values, out) else values
+        out[...] = stretched(source, out.shape)
+
+
 def assign(out: _Buffer, values: Any) -> None:
-    """Do `out[...] = values`."""
+    """Do `out[...] = values`, which are one number or on the same device."""
+    if not on_host(out):
+        _assign_on_gpu(out, values)
+        return
     if out.size <= ELEMENTS:
         out[...] = values
         return

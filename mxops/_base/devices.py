@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 from mxops._base.attributes import parse_choice, parse_int
-from mxops._base.errors import ArgumentTypeError, MXNetError
+from mxops._base.errors import ArgumentTypeError, DeviceError
 
 _TYPE_IDS = {"cpu": 1, "gpu": 2, "cpu_pinned": 3, "cpu_shared": 5}
 
@@ -15,17 +16,19 @@ _TYPE_IDS = {"cpu": 1, "gpu": 2, "cpu_pinned": 3, "cpu_shared": 5}
 class Context:
     """A device. In a `with` block it is the default for new arrays of the current thread."""
 
-    __slots__ = ("device_id", "device_type")
+    __slots__ = ("_gpu", "device_id", "device_type")
     device_type: str
     device_id: int
-    # By device type. The back ends, which this layer cannot import, are entered from above.
-    _cache_emptiers: ClassVar[dict[str, Callable[[], None]]] = {}
+    _gpu: int | None  # None for the kinds of CPU, which are all one memory
+    # The back ends, which this layer cannot import, enter this from above.
+    _empty_cache: ClassVar[Callable[[Context], None]]
 
     def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
         if isinstance(device_type, Context):
             device_id, device_type = device_type.device_id, device_type.device_type
         self.device_type = parse_choice("device_type", device_type, tuple(_TYPE_IDS))
         self.device_id = parse_int("device_id", device_id, minimum=0)
+        self._gpu = self.device_id if self.device_type == "gpu" else None
 
     @property
     def device_typeid(self) -> int:
@@ -33,7 +36,7 @@ class Context:
 
     def empty_cache(self) -> None:
         """Return the device's idle buffers to the system."""
-        self._cache_emptiers[parse_device(self).device_type]()
+        self._empty_cache()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Context) and repr(self) == repr(other)
@@ -52,8 +55,11 @@ class Context:
         _defaults.stack = _defaults.stack[:-1]
 
 
+HOST = Context("cpu")
+
+
 class _Defaults(threading.local):
-    stack: tuple[Context, ...] = (Context("cpu"),)
+    stack: tuple[Context, ...] = (HOST,)
 
 
 _defaults = _Defaults()
@@ -65,11 +71,19 @@ def current_context() -> Context:
 
 
 def parse_device(ctx: Context | None, default: Context | None = None) -> Context:
-    """Check that arrays can be made on `ctx`. None is `default`, or else the current device."""
+    """Check that `ctx` is a device. None is `default`, or else the current device."""
     if ctx is None:
         ctx = default or current_context()
     if not isinstance(ctx, Context):
         raise ArgumentTypeError(f"ctx must be a device such as mx.cpu(), got {ctx!r}")
-    if ctx.device_type == "gpu":
-        raise MXNetError(f"{ctx} is not available: this version of mxops runs on the CPU only")
     return ctx
+
+
+def require_same_device(devices: Mapping[str, Context]) -> None:
+    """Check that the named arrays are in one memory."""
+    for (first, expected), (name, device) in itertools.pairwise(devices.items()):
+        if device._gpu != expected._gpu:
+            raise DeviceError(
+                f"{first} is on {expected} but {name} is on {device}; "
+                "move one with as_in_context() or to_device()"
+            )

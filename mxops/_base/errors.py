@@ -25,6 +25,14 @@ class IndexingError(ArgumentError, IndexError):
     """An index or axis is out of range or malformed."""
 
 
+class DeviceError(ArgumentError):
+    """Arrays that must be on one device are not."""
+
+
+class ExchangeError(MXNetError, BufferError):
+    """An array cannot be shared with another library."""
+
+
 class AllocationError(MXNetError, MemoryError):
     """There is not enough memory for a result."""
 

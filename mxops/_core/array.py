@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from mxops._backend.interface import Buffer
-from mxops._base.devices import Context
+from mxops._base.devices import Context, require_same_device
 from mxops._base.dtypes import DType
 from mxops._base.geometry import Shape
 from mxops._core.storage import Storage
@@ -68,3 +68,7 @@ def alias(array: Array, view: Buffer | None = None) -> Array:
 def spec_of(array: Array) -> Spec:
     data = array._data
     return data.shape, data.dtype
+
+
+def require_together(**arrays: Array) -> None:
+    require_same_device({name: array._device for name, array in arrays.items()})

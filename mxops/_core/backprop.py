@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from mxops import _backend
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._base.errors import MXNetError, blame
 from mxops._core.array import Array, Spec, storage_of
 from mxops._core.primitive import Primitive, vjp
-from mxops._core.storage import copy_of
+from mxops._core.storage import allocate, copy_of
 from mxops._core.tape import Edge, Node, Variable, state
 from mxops._core.writing import mark_written, move_into
 
@@ -102,6 +103,7 @@ def deliver(found: dict[Variable, Array | None]) -> None:
             found[variable] = Array(copy_of(gradient._data), gradient._device)
     for variable, gradient in found.items():
         target = variable.grad
+        _backend.of(target._device)
         mark_written(target)  # first, since Ctrl-C can leave it half written
         if variable.grad_req == "add":
             if gradient is not None:
@@ -140,12 +142,14 @@ def _ancestors(heads: Iterable[Node]) -> list[Node]:
 
 
 def _ones(head: Array, node: Node) -> Array:
-    ones = np.broadcast_to(np.ones((), head._dtype), head.shape)
-    uniform = node.takes_uniform_gradient and not state.recording
+    if node.takes_uniform_gradient and not state.recording and head._device._gpu is None:
+        return Array(np.broadcast_to(np.ones((), head._dtype), head.shape), head._device)
     try:
-        return Array(ones if uniform else copy_of(ones), head._device)
+        ones = allocate(head.shape, head._dtype, head._device)
     except MemoryError as error:
         raise blame(f"backward of {node.name}", error) from None
+    blocks.assign(ones, 1)
+    return Array(ones, head._device)
 
 
 def _send(pending: _Pending, edge: Edge, gradient: Array) -> None:

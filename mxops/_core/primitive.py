@@ -10,6 +10,7 @@ import numpy as np
 
 from mxops import _backend
 from mxops._base import blocks
+from mxops._base.devices import require_same_device
 from mxops._base.errors import MXNetError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec
@@ -49,7 +50,7 @@ def saves_of(rule: Callable[..., Any], input_names: Sequence[str]) -> tuple[int,
 
 
 class Primitive:
-    """A function of arrays with one result, computed by NumPy.
+    """A function of arrays with one result, computed by NumPy or CuPy.
 
     The parameters of `infer` name the inputs. Gradient rules call primitives, so they can be
     recorded and differentiated in turn.
@@ -68,6 +69,10 @@ class Primitive:
             cls._vjps.update(dict.fromkeys(inputs, Vjp(inputs, saves_of(rule, names), rule)))
 
     def __call__(self, *inputs: Array) -> Array:
+        gpu = inputs[0]._device._gpu
+        for array in inputs:
+            if array._device._gpu != gpu:
+                require_same_device({"one input": inputs[0]._device, "another": array._device})
         result = self.evaluate(*inputs)
         if state.recording:
             edges = list(map(live_edge, inputs))
@@ -89,13 +94,14 @@ class Primitive:
 
     def evaluate(self, *inputs: Any, **named: Any) -> Array:
         """Make the result. A primitive that does not fill a new buffer overrides this."""
-        out = allocate_result(*self.infer(*inputs))
+        device = inputs[0]._device
+        out = allocate_result(*self.infer(*inputs), device)
         with np.errstate(all="ignore"):
-            if out.size > blocks.ELEMENTS and self.elementwise:
+            if self.elementwise and blocks.is_large(out):
                 blocks.apply(self.forward, out, *[array._data for array in inputs])
             elif out.size:
                 self.forward(out, *[array._data for array in inputs])
-        return Array(out, inputs[0]._device)
+        return Array(out, device)
 
     def vjp_of(self, position: int) -> Vjp | None:
         """Give an input's gradient rule, or None if its gradient is zero."""
@@ -115,13 +121,14 @@ class Kernel(Primitive):
     """
 
     def evaluate(self, *inputs: Any, **named: Any) -> Array:
-        out = allocate_result(*self.infer(*inputs))
+        device = inputs[0]._device
+        out = allocate_result(*self.infer(*inputs), device)
         buffers = [array._data for array in inputs]
         if out.size and buffers[0].size:
-            self.forward(_backend.active, out, *buffers)
+            self.forward(_backend.of(device), out, *buffers)
         else:
             blocks.assign(out, 0)
-        return Array(out, inputs[0]._device)
+        return Array(out, device)
 
 
 class _Application(Node):

@@ -6,8 +6,10 @@ import math
 from typing import Any
 
 from mxops import _backend
+from mxops._backend.cuda import runtime
 from mxops._backend.interface import Buffer, WeightCache
 from mxops._base import blocks
+from mxops._base.devices import Context
 from mxops._base.dtypes import DType
 from mxops._base.errors import AllocationError, ArgumentError, SizeOverflowError
 from mxops._base.geometry import Shape
@@ -24,28 +26,43 @@ def require_addressable(shape: Shape, dtype: DType) -> None:
         raise SizeOverflowError(f"the size of a {dtype} array of shape {shape} overflows 64 bits")
 
 
-def allocate(shape: Shape, dtype: DType) -> Buffer:
-    """Take an uninitialised buffer from the back end's pool."""
+def allocate(shape: Shape, dtype: DType, device: Context) -> Buffer:
+    """Take an uninitialised buffer from the device's pool."""
+    backend = _backend.of(device)
     try:
-        return _backend.active.empty(shape, dtype)
+        return backend.empty(shape, dtype)
     except (MemoryError, OverflowError, ValueError):
         pass
     require_addressable(shape, dtype)
-    size = math.prod(shape) * dtype.itemsize
-    raise AllocationError(f"cannot allocate {size:,} bytes for a {dtype} array of shape {shape}")
+    size, where = math.prod(shape) * dtype.itemsize, "" if device._gpu is None else f" on {device}"
+    raise AllocationError(
+        f"cannot allocate {size:,} bytes{where} for a {dtype} array of shape {shape}"
+    )
 
 
 def copy_of(data: Buffer, dtype: DType | None = None) -> Buffer:
     """Copy a buffer of any strides into a contiguous one."""
-    out = allocate(data.shape, data.dtype if dtype is None else dtype)
+    out = allocate(data.shape, data.dtype if dtype is None else dtype, _backend.device_of(data))
     blocks.assign(out, data)
+    return out
+
+
+def moved(data: Buffer, device: Context, dtype: DType | None = None) -> Buffer:
+    """Give a buffer itself if it is on `device`, and otherwise a copy there, of `dtype`."""
+    if _backend.device_of(data)._gpu == device._gpu:
+        return data
+    if dtype is not None and dtype != data.dtype:
+        data = copy_of(data, dtype)
+    out = allocate(data.shape, data.dtype, device)
+    if out.size:
+        runtime.transfer(data, out)
     return out
 
 
 class Storage:
     """What is known about one allocation."""
 
-    __slots__ = ("_caches", "_size", "aliased", "foreign", "held", "version")
+    __slots__ = ("_caches", "_size", "aliased", "foreign", "held", "read_only", "version")
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -54,6 +71,11 @@ class Storage:
         self.aliased = False  # a second array has pointed into it, so its buffer must stay put
         self.held = False  # a user may hold it, so the tape must not give it away as a gradient
         self.foreign = False  # it belongs to another library, and can change unseen
+        self.read_only = False
+
+    def mark_shared(self) -> None:
+        """Note that another library can reach the memory."""
+        self.foreign = self.aliased = self.held = True
 
     def mark_written(self) -> None:
         self.version += 1
@@ -61,7 +83,7 @@ class Storage:
 
     def weight_cache(self, view: Buffer) -> WeightCache | None:
         """Give the back end's notes on `view`, which last until the next write."""
-        if self.foreign:
+        if self.foreign or not blocks.on_host(view):
             return None
         key = view.shape if view.size == self._size else (view.ctypes.data, view.shape)
         caches = self._caches

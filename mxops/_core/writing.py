@@ -10,7 +10,7 @@ from mxops._core.tape import live_edge, state
 
 def require_mutable(name: str, array: Array) -> None:
     storage = array._storage
-    if storage is not None and storage.foreign and not array._data.flags.writeable:
+    if storage is not None and storage.read_only:
         raise ArgumentError(f"{name} wraps a read-only buffer")
 
 

@@ -5,25 +5,31 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, ClassVar, TypeVar
 
+from mxops._backend.cuda import runtime
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._base.attributes import require_default
-from mxops._base.devices import Context, parse_device
+from mxops._base.devices import HOST, Context, parse_device
 from mxops._base.dtypes import INTEGERS, DTypeLike, parse_dtype
 from mxops._base.errors import ArgumentError, ArgumentTypeError, MXNetError, blame
 from mxops._core.array import Array, alias
+from mxops._core.storage import moved
 from mxops._core.tape import variable_of
 from mxops._frontend import gradients
 from mxops._frontend.export import adopt, gathered, method, require_array
 from mxops._frontend.operators import Arithmetic
-from mxops._ops import arrange, copies, indexing
+from mxops._ops import arrange, copies, exchange, indexing
 from mxops._ops.creation import untouched_zeros
 
 Self = TypeVar("Self", bound="FrontArray")
 
 
+def _unpickled(cls: type[Array], values: Buffer, device: Context) -> Array:
+    return cls(moved(values, device), device)
+
+
 class FrontArray(Arithmetic):
-    """An array as users see it. Operations are complete when they return."""
+    """An array as users see it. On the CPU, operations are complete when they return."""
 
     __slots__ = ()
 
@@ -41,9 +47,17 @@ class FrontArray(Arithmetic):
 
     def _as_numpy(self, dtype: DTypeLike) -> Buffer:
         try:
-            return blocks.converted(self._data, dtype)
+            values = self._host_values()
+            return (
+                blocks.converted(values, dtype)
+                if values is self._data
+                else values.astype(dtype, copy=False)
+            )
         except MemoryError as error:
             raise blame("asnumpy", error) from None
+
+    def _host_values(self) -> Buffer:
+        return moved(self._data, HOST)
 
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> Buffer:
         if copy is False:
@@ -51,19 +65,19 @@ class FrontArray(Arithmetic):
         return self._as_numpy(self._dtype if dtype is None else dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.asnumpy(), self._device)
+        return _unpickled, (type(self), self.asnumpy(), self._device)
 
     def _only_element(self) -> Any:
         if self.size != 1:
             raise ArgumentError(f"an array of shape {self.shape} is not a single value")
-        return self._data.flat[0]
+        return self._host_values().flat[0]
 
     def item(self) -> Any:
         """Give the only element as a Python number."""
         return self._only_element().item()
 
     def tolist(self) -> Any:
-        return self._data.tolist()
+        return self._host_values().tolist()
 
     def __bool__(self) -> bool:
         return bool(self.size and self._only_element())
@@ -83,9 +97,23 @@ class FrontArray(Arithmetic):
         return format(self.item(), spec) if spec else str(self)
 
     def wait_to_read(self) -> None:
-        """Return at once: there is never pending work to wait for."""
+        """Wait for the work of the array's GPU. The CPU never has any pending."""
+        if self._device._gpu is not None:
+            runtime.synchronize(self._device._gpu)
 
     wait_to_write = wait_to_read
+
+    # Other libraries
+
+    __dlpack__ = exchange.to_dlpack
+    __dlpack_device__ = exchange.dlpack_device
+    __cuda_array_interface__ = property(exchange.cuda_array_interface)
+
+    def to_dlpack_for_read(self) -> Any:
+        """Give a DLPack capsule of the same memory."""
+        return exchange.to_dlpack(self)
+
+    to_dlpack_for_write = to_dlpack_for_read
 
     # Indexing
 
@@ -125,6 +153,7 @@ class FrontArray(Arithmetic):
     tile = method(arrange.tile)
     flip = method(arrange.flip)
     _cast = method(copies.cast)
+    _copy_to = method(copies.copyto)
 
     @property
     def T(self) -> Any:
@@ -137,9 +166,7 @@ class FrontArray(Arithmetic):
     def copyto(self, other: FrontArray | Context) -> Any:
         """Copy into an array of the same shape, or to a new array on a device."""
         if isinstance(other, Context):
-            result = self.copy()
-            result._device = parse_device(other)
-            return result
+            return self._copy_to(other)
         require_array("other", other, Array)
         if other.shape != self.shape:
             raise ArgumentError(f"cannot copy shape {self.shape} to shape {other.shape}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import re
@@ -12,8 +13,8 @@ import numpy as np
 
 from mxops._base import blocks
 from mxops._base.attributes import SCALAR_TYPES
-from mxops._base.errors import ArgumentError, ArgumentTypeError, MXNetError, blame
-from mxops._core.array import Array, spec_of
+from mxops._base.errors import ArgumentError, ArgumentTypeError, DeviceError, MXNetError, blame
+from mxops._core.array import Array, require_together, spec_of
 from mxops._core.destination import lend
 from mxops._core.registry import Operator
 from mxops._core.writing import mark_written, move_into, require_writable
@@ -97,6 +98,8 @@ def export(body: Operator, cls: type[Array] | None, *adapters: Adapter) -> Funct
             if out is None:
                 return adopt(body(*args, **kwargs), family)
             return _into(out, family, body, args, kwargs)
+        except DeviceError as error:
+            raise blame(title, _with_names(error, inputs, args, kwargs)) from None
         except (MXNetError, MemoryError) as error:
             raise blame(title, error) from None
         except TypeError:
@@ -126,6 +129,18 @@ def _explain_call(
         raise blame(title, ArgumentTypeError(str(error))) from None
 
 
+def _with_names(
+    error: DeviceError, inputs: Sequence[_Input], args: Arguments, kwargs: dict[str, Any]
+) -> DeviceError:
+    """Restate a clash of devices in terms of the operator's arguments, if it is among them."""
+    values = {key: args[at] if at < len(args) else kwargs.get(key) for at, key, _ in inputs}
+    try:
+        require_together(**{key: x for key, x in values.items() if isinstance(x, Array)})
+    except DeviceError as named:
+        return named
+    return error
+
+
 def _overlaps(target: Array, argument: Any) -> bool:
     if isinstance(argument, (list, tuple)):
         return any(_overlaps(target, item) for item in argument)
@@ -136,24 +151,24 @@ def _overlaps(target: Array, argument: Any) -> bool:
 def _into(
     out: Any, cls: type[Array], body: Operator, args: Arguments, kwargs: dict[str, Any]
 ) -> Any:
-    targets = out if isinstance(out, (list, tuple)) else [out]
+    targets = out if isinstance(out, (list, tuple)) and out else [out]
     for target in targets:
         require_array("out", target, cls)
         require_writable(target)
     # A small result is cheap to move afterwards, and then a refused call leaves `out` as it was.
-    large = len(targets) == 1 and targets[0].size > blocks.ELEMENTS
+    large = len(targets) == 1 and blocks.is_large(targets[0]._data)
     in_place = large and not _overlaps(targets[0], (args, *kwargs.values()))
     if in_place:
         mark_written(targets[0])
-        with lend(targets[0]._data):
-            result = body(*args, **kwargs)
-    else:
+    with targets[0]._device, lend(targets[0]._data) if in_place else contextlib.nullcontext():
         result = body(*args, **kwargs)
     results = result if isinstance(result, list) else [result]
     if not isinstance(results[0], Array):
         raise ArgumentTypeError("out needs an array among the inputs")
     if list(map(spec_of, targets)) != list(map(spec_of, results)):
         raise ArgumentError(f"out must be {_describe(results)}, got {_describe(targets)}")
+    for target, value in zip(targets, results, strict=True):
+        require_together(out=target, result=value)
     for target, value in zip(targets, results, strict=True):
         if in_place and _overlaps(target, value):
             target._edge = value._edge or target._edge

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from mxops._base.attributes import parse_choice
+from mxops._base.devices import Context, require_same_device
 from mxops._base.errors import ArgumentError, MXNetError
 from mxops._core import backprop, tape
-from mxops._core.array import Array, spec_of
+from mxops._core.array import Array, Spec, require_together, spec_of
 from mxops._core.tape import Variable
 from mxops._core.writing import require_mutable
 from mxops._frontend.export import adopt, require_array
@@ -32,14 +33,15 @@ def _parse_arrays(name: str, arrays: Arrays) -> list[Array]:
     return listed
 
 
-def parse_gradient(name: str, gradient: Array | None, spec: Any) -> Array | None:
-    """Check a gradient that a user gave against its value's shape, and give it that dtype."""
+def parse_gradient(name: str, gradient: Array | None, spec: Spec, device: Context) -> Array | None:
+    """Check a gradient that a user gave against its value, and give it that dtype."""
     if gradient is None:
         return None
     require_array(name, gradient, Array)
     shape, dtype = spec
     if gradient.shape != shape:
         raise ArgumentError(f"{name} must have shape {shape}, got {gradient.shape}")
+    require_same_device({name: gradient._device, "its array": device})
     return as_dtype(gradient, dtype)
 
 
@@ -53,7 +55,7 @@ def _propagate(
     if len(given) != len(heads):
         raise ArgumentError(f"there are {len(heads)} heads but {len(given)} head gradients")
     gradients = [
-        parse_gradient("the head gradient", gradient, spec_of(head))
+        parse_gradient("the head gradient", gradient, spec_of(head), head._device)
         for head, gradient in zip(heads, given, strict=True)
     ]
     return backprop.propagate(heads, gradients, is_target, retain_graph)
@@ -75,6 +77,7 @@ def mark_variables(
                 f"a gradient must be {array._dtype} of shape {array.shape}, "
                 f"got {buffer._dtype} of shape {buffer.shape}"
             )
+        require_together(variable=array, gradient=buffer)
         require_mutable("a gradient", buffer)
         grad_req = parse_choice("grad_req", request, ("write", "add", "null"))
         array._edge = (Variable(buffer, grad_req), 0)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mxops._backend.cpu.arithmetic import Operation, compute
+from mxops._backend.arithmetic import Operation, compute
 from mxops._base.attributes import SCALAR_TYPES
 from mxops._base.errors import MXNetError, blame
 from mxops._core.array import Array
@@ -48,6 +48,8 @@ def _direct(function: Elementwise, operation: Operation, reflected: bool = False
         cls, kind = type(self), type(other)
         if (kind is cls or kind is float or kind is int) and not state.recording:
             x, y = self._data, other._data if kind is cls else other
+            if self._device._gpu is not None or (kind is cls and other._device._gpu is not None):
+                return general(self, other)
             try:
                 data = compute(code, y, x, None) if reflected else compute(code, x, y, None)
             except MemoryError:  # the general path says what was too large

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from mxops import _backend
 from mxops._base import blocks, modes
 from mxops._base.attributes import parse_float
-from mxops._base.devices import current_context
+from mxops._base.devices import HOST
 from mxops._base.dtypes import BOOL, FLOAT64, FLOATS, INT64, require_same_dtype
 from mxops._base.errors import ArgumentError, ArgumentTypeError
-from mxops._core.array import Array
+from mxops._core.array import Array, require_together
 from mxops._core.registry import Operator, operator
 from mxops._core.writing import mark_written, require_writable
 from mxops._ops import maths
@@ -23,7 +24,7 @@ from mxops._ops.elementwise import (
     Operand,
     Predicate,
     as_arrays,
-    scalar_buffer,
+    scalar_array,
     select,
 )
 from mxops._ops.promotion import (
@@ -52,7 +53,7 @@ def apply(function: Elementwise, promote: Promotion, *operands: Operand) -> Any:
 def _takes_steps(function: Elementwise, operands: Sequence[Operand]) -> bool:
     """Tell whether a large operand or result may need converting."""
     for operand in operands:
-        if isinstance(operand, Array) and operand._data.size > blocks.ELEMENTS:
+        if isinstance(operand, Array) and blocks.is_large(operand._data):
             dtypes = {array._dtype for array in operands if isinstance(array, Array)}
             return isinstance(function, Predicate) or len(dtypes) > 1 or not dtypes <= FLOATS
     return False
@@ -68,7 +69,7 @@ def _apply_whole(function: Elementwise, promote: Promotion, operands: Sequence[O
 
 def _apply_to_scalars(function: Elementwise, *scalars: Any) -> Any:
     whole = all(isinstance(scalar, int) for scalar in scalars) and not yields_fractions(function)
-    first = Array(scalar_buffer(scalars[0], INT64 if whole else FLOAT64), current_context())
+    first = scalar_array(scalars[0], INT64 if whole else FLOAT64, HOST)
     return function(first, *scalars[1:])._data.item()
 
 
@@ -128,6 +129,9 @@ def update(function: Elementwise, promote: Promotion, target: Array, operand: Op
         raise ArgumentError(f"cannot update shape {x.shape} in place with shape {y.shape}")
     if target._dtype not in FLOATS and x._dtype.kind != target._dtype.kind:
         raise ArgumentTypeError(f"cannot store a {x._dtype} result in a {target._dtype} array")
+    if x._device._gpu is not None or y._device._gpu is not None:
+        require_together(lhs=x, rhs=y)
+        _backend.of(x._device)
     try:
         with np.errstate(all="ignore"):
             blocks.apply(function.forward, x._data, x._data, y._data)
@@ -195,7 +199,7 @@ def np_where(condition: Array, x: Operand, y: Operand) -> Array:
     x, y = (
         as_dtype(value, dtype)
         if isinstance(value, Array)
-        else Array(scalar_buffer(value, dtype), condition._device)
+        else scalar_array(value, dtype, condition._device)
         for value in (x, y)
     )
     return select(as_dtype(condition, BOOL), x, y)

@@ -57,7 +57,7 @@ class Concatenate(Primitive):
         return (*shape[: self.axis], self.bounds[-1], *shape[self.axis + 1 :]), inputs[0]._dtype
 
     def forward(self, out: Buffer, *inputs: Buffer) -> None:
-        if out.size <= blocks.ELEMENTS:
+        if not blocks.is_large(out):
             np.concatenate(inputs, self.axis, out=out)
             return
         for x, span in zip(inputs, itertools.pairwise(self.bounds), strict=True):

@@ -56,11 +56,11 @@ class Sum(Primitive):
         return with_ones(self.source, self.axes), x._dtype
 
     def forward(self, out: Buffer, x: Buffer) -> None:
-        if max(x.size, out.size) > blocks.ELEMENTS:
+        if blocks.is_large(x) or blocks.is_large(out):
             self.add_blocks(out, x.__getitem__)
             return
         wide = self._accumulator(x.dtype)
-        total = np.add.reduce(x, self.axes, wide, out if wide == out.dtype else None, keepdims=True)
+        total = x.sum(self.axes, wide, out if wide == out.dtype else None, keepdims=True)
         if self.divisor != 1:
             out[...] = total / np.float64(self.divisor)
         elif total is not out:

@@ -40,10 +40,10 @@ class _Filtering(Primitive):
 
     def evaluate(self, data: Array, w: Array, bias: Array | None = None) -> Array:
         values, shifts = data._data, None if bias is None else bias._data
-        out = allocate_result(self.shape, values.dtype)
+        out = allocate_result(self.shape, values.dtype, data._device)
         if out.size and values.size:
             cache = storage_of(w).weight_cache(w._data)
-            kernel = getattr(_backend.active, self.kernel_name)
+            kernel = getattr(_backend.of(data._device), self.kernel_name)
             kernel(self.geom, values, w._data, shifts, out, cache)
         else:
             blocks.assign(out.swapaxes(self.channel_axis, -1), 0 if shifts is None else shifts)

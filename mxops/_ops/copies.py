@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from mxops._backend.interface import Buffer
+from mxops._base.devices import Context
 from mxops._base.dtypes import BOOL, DType, DTypeLike, parse_dtype
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec, alias
 from mxops._core.primitive import Primitive, Vjp, vjp
 from mxops._core.registry import operator
-from mxops._core.storage import require_addressable
+from mxops._core.storage import moved, require_addressable
 from mxops._core.tape import depend
 
 
@@ -56,6 +57,37 @@ class Copy(Primitive):
     @vjp("x")
     def grad(self, g: Array) -> Array:
         return as_dtype(g, self.source)
+
+
+@dataclass
+class Transfer(Primitive):
+    """The same values in the memory of another device."""
+
+    source: Context
+    device: Context
+
+    def infer(self, x: Array) -> Spec:
+        return x.shape, x._dtype
+
+    def evaluate(self, x: Array) -> Array:
+        return Array(moved(x._data, self.device), self.device)
+
+    @vjp("x")
+    def grad(self, g: Array) -> Array:
+        return on_device(g, self.source)
+
+
+def on_device(x: Array, device: Context) -> Array:
+    """Copy `x` to a device, unless it is in that memory already."""
+    return x if x._device._gpu == device._gpu else Transfer(x._device, device)(x)
+
+
+def copyto(data: Array, device: Context, dtype: DType | None = None) -> Array:
+    """Copy an array to a device, which may be its own."""
+    result = as_dtype(on_device(data, device), data._dtype if dtype is None else dtype)
+    result = copy(data) if result is data else result
+    result._device = device
+    return result
 
 
 def view(x: Array, shape: Shape) -> Array:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from mxops import _backend
+from mxops._backend.cuda import runtime
 from mxops._backend.interface import Buffer
 from mxops._base import blocks, modes
 from mxops._base.attributes import (
@@ -21,18 +23,20 @@ from mxops._base.devices import Context, parse_device
 from mxops._base.dtypes import BFLOAT16, FLOAT32, FLOAT64, INT64, DType, DTypeLike, parse_dtype
 from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._base.geometry import Shape
-from mxops._core.array import Array, storage_of
+from mxops._core.array import Array
 from mxops._core.destination import allocate_result
 from mxops._core.registry import operator
-from mxops._core.storage import allocate, require_addressable
+from mxops._core.storage import allocate, moved
 from mxops._core.tape import depend
-from mxops._ops.copies import cast
+from mxops._ops.copies import copyto
 
 
 def numeric_values(name: str, source: Any) -> Buffer:
     """See an array, a nested sequence or a scalar as a buffer of real numbers."""
     if isinstance(source, Array):
         return source._data
+    if hasattr(source, "__cuda_array_interface__"):
+        return runtime.wrapped(source)
     try:
         values = np.asarray(source)
     except ValueError as error:
@@ -47,12 +51,24 @@ def nd_shape(shape: Shape) -> Shape:
     return shape if shape or modes.current().shape else (1,)
 
 
+def assignable(values: Buffer, dtype: DType, device: Context) -> Buffer:
+    """Give values in a form that `blocks.assign` can write to a buffer on `device`."""
+    if blocks.on_host(values) and not values.ndim:
+        return values.astype(dtype)
+    return moved(values, device, dtype)
+
+
 def filled(shape: Shape, values: Any, dtype: DType, device: Context) -> Array:
     """Make an array of `values`, broadcast and converted."""
-    out, source = allocate_result(shape, dtype), numeric_values("the fill value", values)
+    source = numeric_values("the fill value", values)
+    with np.errstate(all="ignore"):
+        brought = assignable(source, dtype, device)
+    if brought is not source and brought.shape == shape and shape:
+        return Array(brought, device)
+    out = allocate_result(shape, dtype, device)
     try:
         with np.errstate(all="ignore"):
-            blocks.assign(out, source if source.ndim else source.astype(dtype))
+            blocks.assign(out, brought)
     except ValueError:
         raise ArgumentError(f"cannot broadcast shape {source.shape} to {shape}") from None
     return Array(out, device)
@@ -60,17 +76,18 @@ def filled(shape: Shape, values: Any, dtype: DType, device: Context) -> Array:
 
 def untouched_zeros(like: Array) -> Array:
     """Make zeros that take no memory until written, for a gradient that may well be replaced."""
+    if like._device._gpu is not None:
+        return filled(like.shape, 0, like._dtype, like._device)
     return Array(np.zeros(like.shape, like._dtype), like._device)
 
 
 def _converted(
     source: Any, values: Buffer, shape: Shape, dtype: DType, ctx: Context | None
 ) -> Array:
-    if not isinstance(source, Array):
-        return filled(shape, values, dtype, parse_device(ctx))
-    result = cast(source, dtype)
-    result._device = parse_device(ctx, source._device)
-    return result
+    if isinstance(source, Array):
+        return copyto(source, parse_device(ctx, source._device), dtype)
+    home = None if blocks.on_host(values) else _backend.device_of(values)
+    return filled(shape, values, dtype, parse_device(ctx, home))
 
 
 @operator("_array")
@@ -87,35 +104,9 @@ def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None
 def np_array(object: Any, dtype: DTypeLike = None, ctx: Context | None = None) -> Array:
     """Copy values to a new array. An array keeps its dtype; anything else becomes float32."""
     values = numeric_values("object", object)
-    if dtype is None and isinstance(object, (Array, np.ndarray)):
+    if dtype is None and (isinstance(object, (Array, np.ndarray)) or not blocks.on_host(values)):
         dtype = values.dtype
     return _converted(object, values, values.shape, parse_dtype(dtype, modes.default_float()), ctx)
-
-
-def from_numpy(ndarray: Any, zero_copy: bool = True) -> Array:
-    """Wrap a NumPy array, an `np.memmap` or any other buffer, keeping its shape and dtype.
-
-    Both sides see each other's writes. Without `zero_copy`, the values are copied.
-    """
-    try:
-        data = np.asarray(ndarray if isinstance(ndarray, np.ndarray) else memoryview(ndarray))
-    except (TypeError, ValueError):
-        raise ArgumentTypeError(
-            f"needs a NumPy array or a buffer, got {type(ndarray).__name__}"
-        ) from None
-    dtype, device = parse_dtype(data.dtype), parse_device(None)
-    require_addressable(data.shape, dtype)
-    if not parse_bool("zero_copy", zero_copy):
-        return filled(data.shape, data, dtype, device)
-    if not (data.flags.c_contiguous and data.flags.aligned and data.dtype.isnative):
-        raise ArgumentError(
-            "only a C-contiguous, aligned buffer in native byte order can be shared; "
-            "pass zero_copy=False to copy it"
-        )
-    result = Array(data.view(dtype), device)  # a view, which the owner cannot reshape
-    storage = storage_of(result)
-    storage.foreign = storage.aliased = storage.held = True
-    return result
 
 
 @operator("_full")
@@ -158,7 +149,7 @@ def np_empty(
     """Make an array whose values are not set."""
     require_default("order", order, "C")
     device = parse_device(ctx)
-    return Array(allocate_result(parse_shape("shape", shape), _np_dtype(dtype)), device)
+    return Array(allocate_result(parse_shape("shape", shape), _np_dtype(dtype), device), device)
 
 
 @operator("_npi_full")
@@ -229,14 +220,14 @@ def _count_into(rows: Buffer, start: float, step: float) -> None:
     """Give each row of a matrix the next value, found in a dtype wide enough to count exactly."""
     wide = INT64 if isinstance(start, int) and isinstance(step, int) else FLOAT64
     with np.errstate(all="ignore"):
-        for down, across in blocks.cover(rows.shape):
-            steps = np.arange(down.start, down.stop, dtype=wide)
+        for down, across in blocks.cover_buffer(rows):
+            steps = np.arange(down.start, down.stop, dtype=wide, like=rows)
             rows[down, across] = (start + steps * step)[:, None]
 
 
-def positions(count: int) -> Buffer:
+def positions(count: int, device: Context) -> Buffer:
     """List the indices of an axis."""
-    out = allocate((count,), INT64)
+    out = allocate((count,), INT64, device)
     _count_into(out[:, None], 0, 1)
     return out
 
@@ -244,7 +235,7 @@ def positions(count: int) -> Buffer:
 def _progression(
     start: float, step: float, count: int, repeat: int, dtype: DType, device: Context
 ) -> Array:
-    out = allocate_result((count * repeat,), dtype)
+    out = allocate_result((count * repeat,), dtype, device)
     _count_into(out.reshape(count, repeat), start, step)
     return Array(out, device)
 
@@ -319,5 +310,8 @@ def eye(
     """Make an N by M matrix with ones on its k-th diagonal."""
     rows, offset = parse_int("N", N, minimum=0), parse_int("k", k)
     result = np_zeros((rows, rows if M is None else parse_int("M", M, minimum=0)), dtype, ctx=ctx)
-    np.fill_diagonal(result._data[max(-offset, 0) :, max(offset, 0) :], 1)
+    below = result._data[max(-offset, 0) :]
+    width = below.shape[1]
+    diagonal = below.reshape(below.size)[max(offset, 0) :: width + 1]
+    blocks.assign(diagonal[: max(width - max(offset, 0), 0)], 1)
     return result

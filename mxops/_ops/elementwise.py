@@ -8,10 +8,13 @@ from typing import Any, cast
 import numpy as np
 
 from mxops._backend.interface import Buffer
+from mxops._base import blocks
+from mxops._base.devices import Context
 from mxops._base.dtypes import BOOL, FLOAT64, FLOATS, DType
 from mxops._base.errors import ArgumentError
 from mxops._core.array import Array, Spec
 from mxops._core.primitive import Vjp, saves_of, vjp
+from mxops._core.storage import allocate
 from mxops._ops.broadcast import Broadcasting, broadcast_shapes
 
 Operand = Array | float
@@ -32,14 +35,22 @@ def scalar_buffer(value: Any, dtype: DType) -> Buffer:
         raise ArgumentError(f"{value!r} does not fit in {dtype}") from None
 
 
+def scalar_array(value: Any, dtype: DType, device: Context) -> Array:
+    buffer = scalar_buffer(value, dtype)
+    if device._gpu is not None:
+        number, buffer = buffer, allocate((), dtype, device)
+        blocks.assign(buffer, number)
+    return Array(buffer, device)
+
+
 def as_arrays(*operands: Operand) -> Sequence[Array]:
     """Of one or two operands, give a scalar the dtype and device of the array."""
     x, y = operands[0], operands[-1]
     if not isinstance(y, Array):
         assert isinstance(x, Array)
-        return x, Array(scalar_buffer(y, x._dtype), x._device)
+        return x, scalar_array(y, x._dtype, x._device)
     if not isinstance(x, Array):
-        return Array(scalar_buffer(x, y._dtype), y._device), y
+        return scalar_array(x, y._dtype, y._device), y
     return cast("Sequence[Array]", operands)
 
 
@@ -88,7 +99,7 @@ class Elementwise(Broadcasting):
         elif self._on_integers and out.dtype != BOOL:
             self._on_integers(*inputs, out=out)
         else:
-            exact = np.empty(out.shape, FLOAT64)
+            exact = np.empty_like(out, FLOAT64, order="C")
             self._function(*[buffer.astype(FLOAT64) for buffer in inputs], out=exact)
             out[...] = exact
 

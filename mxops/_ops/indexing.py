@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from mxops import _backend
+from mxops._backend.cuda.elementwise import add_rows, store_rows
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._base.attributes import (
@@ -18,20 +20,31 @@ from mxops._base.attributes import (
     parse_int,
     require_default,
 )
-from mxops._base.dtypes import BOOL, FLOAT32, INT64, DType, DTypeLike, accumulator, parse_dtype
+from mxops._base.devices import HOST, Context
+from mxops._base.dtypes import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    INT64,
+    DType,
+    DTypeLike,
+    accumulator,
+    parse_dtype,
+)
 from mxops._base.errors import ArgumentError, IndexingError
 from mxops._base.geometry import Shape
-from mxops._core.array import Array, Spec, alias
+from mxops._core.array import Array, Spec, alias, require_together
 from mxops._core.destination import allocate_result
 from mxops._core.primitive import Primitive, vjp
 from mxops._core.registry import operator
-from mxops._core.storage import allocate, copy_of
+from mxops._core.storage import allocate, copy_of, moved
 from mxops._core.tape import live_edge, state
 from mxops._core.writing import mark_written, move_into, require_writable
 from mxops._ops.broadcast import np_broadcast_to, with_ones
-from mxops._ops.copies import as_dtype, view
-from mxops._ops.creation import numeric_values, positions
-from mxops._ops.elementwise import scalar_buffer
+from mxops._ops.copies import as_dtype, on_device, view
+from mxops._ops.creation import assignable, numeric_values, positions
+from mxops._ops.elementwise import scalar_array, scalar_buffer
 from mxops._ops.selection import Key, Selection, is_advanced, is_small
 
 IndexMode = Literal["clip", "wrap", "raise"]
@@ -52,7 +65,10 @@ class Index(Primitive):
 
     def evaluate(self, x: Array) -> Array:
         data, advanced = x._data, is_advanced(self.key)
+        _backend.of(x._device)
         try:
+            if advanced and not blocks.on_host(data):
+                return Array(self._gather_on_gpu(data), x._device)
             if advanced and not is_small(data, self.key):
                 return Array(self._gather(data), x._device)
             part = data[self.key]
@@ -65,16 +81,23 @@ class Index(Primitive):
                 return Array(part, x._device)
             if self.share:
                 return alias(x, part)
-        out = allocate_result(part.shape, part.dtype)
+        out = allocate_result(part.shape, part.dtype, x._device)
         blocks.assign(out, part)
         return Array(out, x._device)
 
     def _gather(self, data: Buffer) -> Buffer:
         selection = Selection(self.source, self.key)
-        out = allocate_result(selection.shape, data.dtype)
+        out = allocate_result(selection.shape, data.dtype, HOST)
         for key, block in selection.pieces():
             out[block] = data[key]
         return out
+
+    def _gather_on_gpu(self, data: Buffer) -> Buffer:
+        selection = Selection(self.source, self.key)  # CuPy would wrap an index that is too large
+        if 0 in selection.shape:
+            return np.empty_like(data, shape=selection.shape)
+        rows, length = selection.rows(data)
+        return data.reshape(-1, length)[rows].reshape(selection.shape)
 
     @vjp("x")
     def grad(self, g: Array) -> Array:
@@ -96,14 +119,26 @@ class Scatter(Primitive):
             blocks.assign(out, 0)
             blocks.assign(out[self.key], values)
             return
+        if not blocks.on_host(out):
+            self._add_on_gpu(out, values)
+            return
         wide = accumulator(out.dtype)
-        total = out if wide == out.dtype else allocate(out.shape, wide)
+        total = out if wide == out.dtype else allocate(out.shape, wide, HOST)
         blocks.assign(total, 0)
         if values.size <= blocks.ELEMENTS:
             np.add.at(total, self.key, values.astype(wide, copy=False))
         else:
             for key, block in Selection(self.shape, self.key).pieces():
                 np.add.at(total, key, values[block].astype(wide, copy=False))
+        if total is not out:
+            blocks.assign(out, total)
+
+    def _add_on_gpu(self, out: Buffer, values: Buffer) -> None:
+        total = out if out.dtype in FLOATS else np.empty_like(out, FLOAT64)
+        blocks.assign(total, 0)
+        if values.size:
+            rows, length = Selection(self.shape, self.key).rows(out)
+            add_rows(total.reshape(-1, length), rows, values.astype(total.dtype, copy=False))
         if total is not out:
             blocks.assign(out, total)
 
@@ -126,10 +161,11 @@ class OneHot(Primitive):
     def forward(self, out: Buffer, indices: Buffer) -> None:
         matrix, indices = out.reshape(-1, self.depth), indices.reshape(-1)
         blocks.assign(out, scalar_buffer(self.off_value, self.dtype))
-        for block in blocks.cover(indices.shape):
+        on_value = scalar_array(self.on_value, self.dtype, _backend.device_of(out))._data
+        for block in blocks.cover_buffer(indices):
             columns = _as_integers(indices[block])
             (rows,) = np.nonzero((columns >= 0) & (columns < self.depth))
-            matrix[block][rows, columns[rows]] = scalar_buffer(self.on_value, self.dtype)
+            matrix[block][rows, columns[rows]] = on_value
 
 
 def _as_integers(indices: Buffer) -> Buffer:
@@ -138,7 +174,7 @@ def _as_integers(indices: Buffer) -> Buffer:
         return copy_of(indices, INT64)
 
 
-def _parse_item(item: Any) -> Any:
+def _parse_item(item: Any, device: Context) -> Any:
     if type(item) in (int, slice) or item is None or item is Ellipsis:
         return item
     if isinstance(item, np.integer):
@@ -146,11 +182,11 @@ def _parse_item(item: Any) -> Any:
     if not isinstance(item, (Array, np.ndarray, list, tuple, range, bool, np.bool_)):
         raise IndexingError(f"an index must be an integer, a slice or an array, got {item!r}")
     indices = numeric_values("index", item)
-    return copy_of(indices) if indices.dtype == BOOL else _as_integers(indices)
+    return moved(copy_of(indices) if indices.dtype == BOOL else _as_integers(indices), device)
 
 
-def _parse_key(key: Any) -> Key:
-    items = tuple(map(_parse_item, key if isinstance(key, tuple) else (key,)))
+def _parse_key(key: Any, device: Context) -> Key:
+    items = tuple(_parse_item(x, device) for x in (key if isinstance(key, tuple) else (key,)))
     return items if any(item is Ellipsis for item in items) else (*items, ...)
 
 
@@ -160,21 +196,24 @@ def along(axis: int, item: Any) -> Key:
 
 
 def get_item(x: Array, key: Any) -> Array:
-    return Index(x.shape, _parse_key(key), share=True)(x)
+    return Index(x.shape, _parse_key(key, x._device), share=True)(x)
 
 
 def set_item(target: Array, key: Any, value: Any) -> None:
-    index = _parse_key(key)
+    index = _parse_key(key, target._device)
     whole = all(item is ... or (type(item) is slice and item == slice(None)) for item in index)
     if whole and state.recording and isinstance(value, Array) and live_edge(value):
         require_writable(target)
-        move_into(target, np_broadcast_to(as_dtype(value, target._dtype), target.shape))
+        value = as_dtype(on_device(value, target._device), target._dtype)
+        move_into(target, np_broadcast_to(value, target.shape))
         return
     require_writable(target, *([value] if isinstance(value, Array) else []))
     values = numeric_values("value", value)
     try:
         with np.errstate(all="ignore"):
-            _store(target._data, index, values if values.ndim else values.astype(target._dtype))
+            values = assignable(values, target._dtype, target._device)
+            _backend.of(target._device)
+            _store(target._data, index, values)
     except _NUMPY_ERRORS as error:
         raise IndexingError(f"{error} (the array has shape {target.shape})") from None
     except BaseException:  # Ctrl-C can leave it half written
@@ -186,6 +225,13 @@ def set_item(target: Array, key: Any, value: Any) -> None:
 def _store(data: Buffer, key: Key, values: Buffer) -> None:
     if not is_advanced(key):
         blocks.assign(data[key], values)
+    elif not blocks.on_host(data):
+        selection = Selection(data.shape, key)
+        spread = np.empty_like(data, shape=selection.shape)
+        blocks.assign(spread, values)
+        if spread.size:
+            rows, length = selection.rows(data)
+            store_rows(data.reshape(-1, length), rows, spread.reshape(-1, length))
     elif is_small(data, key):
         data[key] = values
     else:
@@ -213,13 +259,16 @@ def take(a: Array, indices: Array, axis: int = 0, mode: IndexMode = "clip") -> A
     """Gather slices along an axis."""
     mode = parse_choice("mode", mode, ("clip", "wrap", "raise"))
     position = parse_axis("axis", axis, a.ndim)
+    require_together(a=a, indices=indices)
     return Index(a.shape, along(position, _bounded(indices, a.shape[position], mode)))(a)
 
 
 @operator("_npi_take")
 def np_take(a: Array, indices: Any, axis: int | None = None, mode: IndexMode = "raise") -> Array:
     """Gather slices along an axis, or elements of the flattened array by default."""
-    places = Array(numeric_values("indices", indices), a._device)
+    places = indices
+    if not isinstance(indices, Array):
+        places = Array(moved(numeric_values("indices", indices), a._device), a._device)
     if axis is None:
         return take(view(a, (a.size,)), places, 0, mode)
     return take(a, places, axis, mode)
@@ -255,7 +304,11 @@ def pick(
     dropped = data.shape[:position] + data.shape[position + 1 :]
     if index.shape not in (kept, dropped):
         raise ArgumentError(f"index must have shape {dropped} or {kept}, got {index.shape}")
-    key = list(np.ix_(*map(positions, kept)))
+    require_together(data=data, index=index)
+    key = [
+        positions(size, data._device).reshape(size, *[1] * (data.ndim - 1 - axis))
+        for axis, size in enumerate(kept)
+    ]
     key[position] = _bounded(index, data.shape[position], mode).reshape(kept)
     picked = Index(data.shape, (*key, ...))(data)
     return picked if parse_bool("keepdims", keepdims) else view(picked, dropped or (1,))

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from mxops._backend.cpu import arithmetic
+from mxops._backend import arithmetic
 from mxops._backend.interface import Buffer
 from mxops._core.array import Array
 from mxops._ops.copies import as_dtype
@@ -27,13 +27,8 @@ def _masked(g: Array, mask: Array) -> Array:
 
 
 def _divide_integers(x: Buffer, y: Buffer, out: Buffer) -> None:
-    np.floor_divide(x - np.fmod(x, y), y, out=out)  # toward zero, and exact beyond 2**53
-
-
-def _modulo(x: Buffer, y: Buffer, out: Buffer) -> None:
-    by_zero = y == 0
-    np.mod(x, y, out=out)
-    np.copyto(out, np.zeros((), out.dtype), where=by_zero)  # as in MXNet, where NumPy gives NaN
+    below = x // y
+    np.add(below, (below < 0) & (below * y != x), out=out)  # toward zero
 
 
 def _power_of_integers(x: Buffer, y: Buffer, out: Buffer) -> None:
@@ -89,8 +84,10 @@ divide: Elementwise = Elementwise(
     lambda g, x, y: negative(multiply(g, divide(divide(x, y), y))),
     on_integers=_divide_integers,
 )
-floor_divide = _exact("floor_divide", np.floor_divide, None, None)
-mod = _exact("mod", _modulo, lambda g: g, lambda g, x, y: negative(multiply(g, floor_divide(x, y))))
+floor_divide = _exact("floor_divide", arithmetic.floor_divide, None, None)
+mod = _exact(
+    "mod", arithmetic.modulo, lambda g: g, lambda g, x, y: negative(multiply(g, floor_divide(x, y)))
+)
 power: Elementwise = Elementwise(
     "power", np.power, _power_grad_x, _power_grad_y, on_integers=_power_of_integers
 )

@@ -1,4 +1,4 @@
-"""Matrix products, on NumPy's BLAS."""
+"""Matrix products, on NumPy's BLAS or on cuBLAS."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ _OPERAND_BLOCKS = 16
 _FLOAT_PRODUCT_BLOCKS = 8192
 _INTEGER_PRODUCT_BLOCKS = 64
 _DEPTH_PREFERENCE = 16  # cutting the contracted axis costs a pass over the result
+_GPU_DEPTH = 1 << 20  # a longer sum would stall in float32
 
 
 def _fits(sizes: Sequence[int], dtype: DType) -> bool:
@@ -61,6 +62,25 @@ def _multiply(left: Buffer, right: Buffer, out: Buffer | None = None) -> Buffer:
     return product
 
 
+def _multiply_on_gpu(left: Buffer, right: Buffer, out: Buffer) -> None:
+    """Pose every product as a stack, for which CuPy never takes TF32, whatever its settings."""
+    depth, wide = left.shape[-1], accumulator(out.dtype)
+
+    def product(span: slice) -> Buffer:
+        return np.matmul(  # type: ignore[no-any-return]
+            left[None, ..., span].astype(wide, copy=False),
+            right[None, ..., span, :].astype(wide, copy=False),
+        )[0]
+
+    if 0 < depth <= _GPU_DEPTH:
+        out[...] = product(slice(None))
+        return
+    total = np.zeros_like(out, FLOAT64 if out.dtype in FLOATS else out.dtype)
+    for (span,) in blocks.tiles([depth], [_GPU_DEPTH]):
+        total += product(span)
+    out[...] = total
+
+
 @dataclass
 class MatMul(Broadcasting):
     """The product of two stacks of matrices, each of which may be read transposed."""
@@ -81,6 +101,9 @@ class MatMul(Broadcasting):
         left = a.swapaxes(-1, -2) if self.transpose_a else a
         right = b.swapaxes(-1, -2) if self.transpose_b else b
         inner = left.shape[-1]
+        if not blocks.on_host(out):
+            _multiply_on_gpu(left, right, out)
+            return
         if _fits((*out.shape, inner), out.dtype):
             _multiply(left, right, out)
             return

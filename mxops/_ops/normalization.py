@@ -19,7 +19,7 @@ from mxops._base.attributes import (
 from mxops._base.dtypes import accumulator, require_float
 from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._base.geometry import Shape
-from mxops._core.array import Array, Spec, spec_of
+from mxops._core.array import Array, Spec, require_together, spec_of
 from mxops._core.primitive import Kernel, vjp
 from mxops._core.registry import operator
 from mxops._core.storage import allocate
@@ -60,8 +60,8 @@ class BatchNorm(Kernel):
     def grad(self, g: Array, x: Array, gamma: Array) -> list[Array]:
         if state.recording or not x.size:
             return self._composed_grad(g, x, gamma)
-        dx, dgamma, dbeta = (allocate(*spec_of(like)) for like in (x, gamma, gamma))
-        _backend.active.batch_norm_grad(
+        dx, dgamma, dbeta = (allocate(*spec_of(like), x._device) for like in (x, gamma, gamma))
+        _backend.of(x._device).batch_norm_grad(
             x._data.reshape(self.collapsed),
             g._data.reshape(self.collapsed),
             self.mean,
@@ -151,14 +151,16 @@ def batch_norm(
     axis, collapsed, eps, momentum, (fix_gamma, use_global_stats, output_mean_var) = (
         _plan_batch_norm(spec_of(data), parameters, axis, eps, momentum, *flags)
     )
-    wide = accumulator(data._dtype)
+    if any(x._device is not data._device for x in (gamma, beta, moving_mean, moving_var)):
+        require_together(data=data, gamma=gamma, beta=beta, mean=moving_mean, var=moving_var)
+    backend, wide = _backend.of(data._device), accumulator(data._dtype)
     batch_stats = state.training and not use_global_stats and data.size > 0
     mean, variance = moving_mean._data.astype(wide), moving_var._data.astype(wide)
     with np.errstate(all="ignore"):
         if batch_stats:
             require_mutable("moving_mean", moving_mean)
             require_mutable("moving_var", moving_var)
-            _backend.active.channel_moments(data._data.reshape(collapsed), mean, variance)
+            backend.channel_moments(data._data.reshape(collapsed), mean, variance)
             for moving, batch in (moving_mean, mean), (moving_var, variance):
                 moving._data[...] = momentum * moving._data.astype(wide) + (1 - momentum) * batch
                 mark_written(moving)

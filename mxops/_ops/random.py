@@ -1,4 +1,4 @@
-"""Random arrays and dropout, all drawn from one seeded generator."""
+"""Random arrays and dropout, drawn from one seeded generator for the CPU and one for each GPU."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from mxops._backend.cuda import runtime
 from mxops._backend.interface import Buffer
 from mxops._base import blocks, modes
 from mxops._base.attributes import (
@@ -18,9 +19,10 @@ from mxops._base.attributes import (
     parse_int,
     parse_shape,
 )
-from mxops._base.devices import Context, parse_device
+from mxops._base.devices import HOST, Context, parse_device
 from mxops._base.dtypes import (
     FLOAT32,
+    FLOAT64,
     INT32,
     INT64,
     INTEGERS,
@@ -43,37 +45,62 @@ from mxops._ops.copies import copy
 from mxops._ops.indexing import Index, along
 from mxops._ops.streaming import fused
 
-_generator = np.random.default_rng()
+_GPU_DRAWS = 1 << 26  # at a time
+
+_host_generator = np.random.default_rng()
+_gpu_generators: dict[int, Any] = {}
+_gpu_entropy: int | None = None  # for those that have not drawn since `seed`
 
 
 def seed(seed_state: int, ctx: Context | str = "all") -> None:
-    """Make what is drawn from now on repeatable. All CPU devices share one generator."""
-    if ctx != "all":
-        parse_device(ctx)  # type: ignore[arg-type]
+    """Make what is drawn from now on repeatable, on one device or on all.
+
+    Seeded together, GPUs draw different numbers; seeded one by one, the same for the same seed.
+    """
+    global _gpu_entropy
+    device = HOST if ctx == "all" else parse_device(ctx)  # type: ignore[arg-type]
     entropy = parse_int("seed_state", seed_state) % 2**64
-    _generator.bit_generator.state = np.random.PCG64(entropy).state
+    if device._gpu is not None:
+        runtime.select(device._gpu)
+        _gpu_generators[device._gpu] = runtime.generator(entropy)
+        return
+    _host_generator.bit_generator.state = np.random.PCG64(entropy).state
+    if ctx == "all":
+        _gpu_entropy = entropy
+        _gpu_generators.clear()
+
+
+def _generator(device: Context) -> Any:
+    gpu = device._gpu
+    if gpu is None:
+        return _host_generator
+    runtime.select(gpu)
+    if gpu not in _gpu_generators:
+        entropy = None if _gpu_entropy is None else _gpu_entropy + ((gpu + 1) << 64)
+        _gpu_generators[gpu] = runtime.generator(entropy)
+    return _gpu_generators[gpu]
 
 
 def _drawn(
-    draw: Callable[[Shape], Buffer], shape: Shape, dtype: DType, ctx: Context | None
+    draw: Callable[[Any, Shape], Buffer], shape: Shape, dtype: DType, ctx: Context | None
 ) -> Array:
-    """Make an array from a function that draws the values of a block of any shape."""
-    device, out = parse_device(ctx), allocate_result(shape, dtype)
+    """Make an array from a function that draws a run of values from a generator."""
+    device = parse_device(ctx)
+    out, generator = allocate_result(shape, dtype, device), _generator(device)
     with np.errstate(all="ignore"):
-        blocks.apply(lambda part: blocks.assign(part, draw(part.shape)), out)
+        flat = out.reshape(out.size)
+        for (span,) in blocks.tiles(
+            flat.shape, [_GPU_DRAWS if device._gpu is not None else blocks.ELEMENTS]
+        ):
+            flat[span] = draw(generator, (span.stop - span.start,))
     return Array(out, device)
 
 
 def _draw(
-    sample: Callable[..., Any],
-    offset: float,
-    scale: float,
-    shape: Shape,
-    dtype: DType,
-    ctx: Context | None,
+    distribution: str, offset: float, scale: float, shape: Shape, dtype: DType, ctx: Context | None
 ) -> Array:
-    def draw(size: Shape) -> Buffer:
-        values: Buffer = sample(size, accumulator(dtype))
+    def draw(generator: Any, size: Shape) -> Buffer:
+        values: Buffer = getattr(generator, distribution)(size, accumulator(dtype))
         if (offset, scale) != (0, 1):
             values *= scale
             values += offset
@@ -94,7 +121,7 @@ def np_uniform(
     """Draw values evenly from between `low` and `high`."""
     start, stop = parse_float("low", low), parse_float("high", high)
     shape, element = parse_shape("size", size), parse_dtype(dtype, modes.default_float())
-    return _draw(_generator.random, start, stop - start, shape, element, ctx)
+    return _draw("random", start, stop - start, shape, element, ctx)
 
 
 @operator("_npi_normal")
@@ -110,7 +137,7 @@ def np_normal(
     if not deviation >= 0:
         raise ArgumentError(f"scale must not be negative, got {scale!r}")
     shape, element = parse_shape("size", size), parse_dtype(dtype, modes.default_float())
-    return _draw(_generator.standard_normal, mean, deviation, shape, element, ctx)
+    return _draw("standard_normal", mean, deviation, shape, element, ctx)
 
 
 @operator("_npi_random_randint")
@@ -129,7 +156,12 @@ def np_randint(
         raise ArgumentTypeError(f"dtype must be an integer type, got {element}")
     if not np.iinfo(element).min <= start < stop <= np.iinfo(element).max + 1:
         raise ArgumentError(f"low {start} and high {stop} are not a range of {element}")
-    return _drawn(lambda size: _generator.integers(start, stop, size, element), shape, element, ctx)
+
+    def draw(generator: Any, size: Shape) -> Buffer:
+        values: Buffer = generator.integers(start, stop - 1, size, element, endpoint=True)
+        return values
+
+    return _drawn(draw, shape, element, ctx)
 
 
 def _nd_size(shape: ShapeLike) -> Shape:
@@ -172,22 +204,25 @@ def randint(
     return np_randint(low, high, _nd_size(shape), parse_dtype(dtype, INT32), ctx)
 
 
-def _permutation(count: int) -> Buffer:
+def _permutation(count: int, device: Context) -> Buffer:
     """Order `count` positions at random. Many are dealt into piles, which are shuffled in turn."""
+    if device._gpu is not None:
+        return np.argsort(np_uniform(size=count, dtype=FLOAT64, ctx=device)._data)
+    generator = _host_generator
     if count <= blocks.ELEMENTS:
-        return _generator.permutation(count)
+        return generator.permutation(count)
     spans = [span for (span,) in blocks.cover((count,))]
-    piles, order = len(spans), allocate((count,), INT64)
-    shares = [_generator.multinomial(s.stop - s.start, np.full(piles, 1 / piles)) for s in spans]
+    piles, order = len(spans), allocate((count,), INT64, device)
+    shares = [generator.multinomial(s.stop - s.start, np.full(piles, 1 / piles)) for s in spans]
     ends = np.cumsum(np.sum(shares, axis=0))
     starts = np.concatenate([[0], ends[:-1]])
     free = starts.copy()
     for span, share in zip(spans, shares, strict=True):
-        cards = span.start + _generator.permutation(span.stop - span.start)
+        cards = span.start + generator.permutation(span.stop - span.start)
         order[np.repeat(free - (np.cumsum(share) - share), share) + np.arange(len(cards))] = cards
         free += share
     for start, end in zip(starts, ends, strict=True):
-        _generator.shuffle(order[start:end])
+        generator.shuffle(order[start:end])
     return order
 
 
@@ -196,7 +231,7 @@ def shuffle(data: Array) -> Array:
     """Copy an array with its rows in random order."""
     if not data.ndim:
         raise ArgumentError("data must have an axis to shuffle, got shape ()")
-    return Index(data.shape, along(0, _permutation(data.shape[0])))(data)
+    return Index(data.shape, along(0, _permutation(data.shape[0], data._device)))(data)
 
 
 @operator("Dropout")
@@ -217,8 +252,8 @@ def dropout(
     if not (rate and (always or state.training)):
         return copy(data)
 
-    def draw_mask(size: Shape) -> Buffer:
-        mask: Buffer = _generator.random(size, accumulator(data._dtype))
+    def draw_mask(generator: Any, size: Shape) -> Buffer:
+        mask: Buffer = generator.random(size, accumulator(data._dtype))
         np.greater_equal(mask, rate, out=mask)
         if rate < 1:
             mask *= 1 / (1 - rate)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,12 @@ from mxops._ops.streaming import sum_of
 Reducer = Callable[[Array, Shape], Array]  # leaves the reduced axes with size 1
 
 _LAST_EXACT_IN_FLOAT32 = 2**24
+# CuPy's ufuncs cannot all reduce.
+_WHOLE: dict[np.ufunc, Callable[..., Any]] = {
+    np.maximum: np.max,
+    np.minimum: np.min,
+    np.multiply: lambda x, axes, keepdims: x.prod(axes, x.dtype, keepdims=keepdims),
+}
 
 
 @dataclass
@@ -48,8 +55,8 @@ class _Reduction(Primitive):
         return with_ones(x.shape, self.axes), x._dtype
 
     def _reduce(self, function: np.ufunc, dtype: DType, out: Buffer, x: Buffer) -> None:
-        if max(x.size, out.size) <= blocks.ELEMENTS:
-            out[...] = function.reduce(x, self.axes, dtype, keepdims=True)
+        if not (blocks.is_large(x) or blocks.is_large(out)):
+            out[...] = _WHOLE[function](x.astype(dtype, copy=False), self.axes, keepdims=True)
             return
         for target, total in blocks.reduce(function, x.__getitem__, x.shape, self.axes, dtype):
             out[target] = total
@@ -102,8 +109,8 @@ class ArgExtremum(Primitive):
         return with_ones(x.shape, (self.axis,)), INT64
 
     def forward(self, out: Buffer, x: Buffer) -> None:
-        if x.size <= blocks.ELEMENTS:
-            self.function(x, self.axis, out, keepdims=True)
+        if not blocks.is_large(x):
+            self.function(x, self.axis, out=out, keepdims=True)
             return
         for target, sources in blocks.reduction_groups(x.shape, (self.axis,)):
             best, out[target] = self._search(x, next(sources))

@@ -17,7 +17,7 @@ from mxops._core.registry import operator
 from mxops._core.tape import state
 from mxops._ops import maths
 from mxops._ops.broadcast import with_ones
-from mxops._ops.channels import around
+from mxops._ops.channels import around, spread
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.creation import positions
 from mxops._ops.elementwise import select
@@ -88,7 +88,7 @@ def _within_lengths(primitive: Softmax, x: Array, length: Array) -> Array:
     if length.shape not in (expected, expected or (1,)):
         raise ArgumentError(f"length must have shape {expected}, got {length.shape}")
     ends = view(as_dtype(length, INT64), with_ones(x.shape, (axis,)))
-    places = Array(positions(x.shape[axis]).reshape(-1, *[1] * (x.ndim - axis - 1)), x._device)
+    places = spread(Array(positions(x.shape[axis], x._device), x._device), x.ndim, axis)
     inside = maths.less(places, ends)
     nonempty = maths.less(places, maths.maximum(ends, 1))  # an empty row would give 0 / 0
     return select(inside, primitive(select(nonempty, x, -math.inf)), 0)

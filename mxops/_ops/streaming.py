@@ -11,6 +11,7 @@ import numpy as np
 
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
+from mxops._base.devices import HOST, require_same_device
 from mxops._base.dtypes import DType
 from mxops._base.geometry import Shape
 from mxops._core.array import Array
@@ -28,7 +29,8 @@ def _arrays(inputs: Sequence[object]) -> list[Array]:
 
 def _streams(inputs: Sequence[object]) -> bool:
     for value in inputs:
-        if isinstance(value, Array) and value._data.size > blocks.ELEMENTS:
+        if isinstance(value, Array) and blocks.is_large(value._data):
+            require_same_device({f"input {i}": x._device for i, x in enumerate(_arrays(inputs))})
             return not (state.recording and any(map(live_edge, _arrays(inputs))))
     return False
 
@@ -54,7 +56,7 @@ def fused(steps: Steps, *inputs: object) -> Array:
     if not _streams(inputs):
         return steps(*inputs)
     shape, dtype, compute = _on_blocks(steps, inputs)
-    out = allocate_result(shape, dtype)
+    out = allocate_result(shape, dtype, HOST)
     for block in blocks.cover(shape):
         out[block] = compute(block)
     return Array(out, _arrays(inputs)[0]._device)
@@ -66,7 +68,7 @@ def sum_of(steps: Steps, inputs: Sequence[Array], axes: Shape, divisor: int = 1)
         terms = steps(*inputs)
         return Sum(terms.shape, axes, divisor)(terms)
     shape, dtype, compute = _on_blocks(steps, inputs)
-    out = allocate_result(with_ones(shape, axes), dtype)
+    out = allocate_result(with_ones(shape, axes), dtype, HOST)
     with np.errstate(all="ignore"):
         Sum(shape, axes, divisor).add_blocks(out, compute)
     return Array(out, inputs[0]._device)

@@ -64,7 +64,7 @@ class Function:
 class _Call(Node):
     """A recorded call of a `Function`."""
 
-    __slots__ = ("_function", "_homes", "_saved")
+    __slots__ = ("_function", "_homes", "_input_devices", "_saved")
 
     def __init__(
         self,
@@ -76,6 +76,7 @@ class _Call(Node):
         super().__init__(list(map(spec_of, outputs)), parents)
         self._function = function
         self._homes = [(type(array), array._device) for array in outputs]
+        self._input_devices = [array._device for array in inputs]
         made = {id(array): position for position, array in enumerate(outputs)}
         for array in inputs:
             made.pop(id(array), None)
@@ -124,8 +125,8 @@ class _Call(Node):
     def _accept(self, position: int, returned: Any) -> Array | None:
         parent = self.parents[position]
         assert parent
-        spec = parent[0].outputs[parent[1]]
-        gradient = parse_gradient(f"the gradient of input {position}", returned, spec)
+        spec, device = parent[0].outputs[parent[1]], self._input_devices[position]
+        gradient = parse_gradient(f"the gradient of input {position}", returned, spec, device)
         if gradient is not None:
             hold(gradient)
         return gradient

@@ -1,6 +1,7 @@
 """MXNet's classic array API, also known as `mx.nd`."""
 
 from mxops import _ops
+from mxops.context import waitall as waitall
 from mxops.ndarray import random as random
 from mxops.ndarray._elementwise import *  # noqa: F403
 from mxops.ndarray.ndarray import NDArray as NDArray
@@ -25,7 +26,9 @@ log_softmax = _function(_ops.softmax.log_softmax)
 softmax_cross_entropy = _function(_ops.softmax.softmax_cross_entropy)
 
 array = _function(_ops.creation.array)
-from_numpy = _function(_ops.creation.from_numpy)
+from_numpy = _function(_ops.exchange.from_numpy)
+from_dlpack = _function(_ops.exchange.from_dlpack)
+to_dlpack_for_read = to_dlpack_for_write = NDArray.to_dlpack_for_read
 empty = _function(_ops.creation.empty)
 zeros = _function(_ops.creation.zeros)
 ones = _function(_ops.creation.ones)
@@ -76,7 +79,3 @@ min = min_axis = _function(_ops.reduction.nd_min)
 argmax = _function(_ops.reduction.nd_argmax)
 argmin = _function(_ops.reduction.nd_argmin)
 norm = _function(_ops.reduction.norm)
-
-
-def waitall() -> None:
-    """Return at once: every operation is complete when its call returns."""

@@ -72,7 +72,9 @@ class NDArray(FrontArray, front_end="nd"):
         return self._only_element()
 
     def __repr__(self) -> str:
-        return f"\n{self._data}\n<NDArray {'x'.join(map(str, self.shape))} @{self._device}>"
+        return (
+            f"\n{self._host_values()}\n<NDArray {'x'.join(map(str, self.shape))} @{self._device}>"
+        )
 
     @staticmethod
     def _element_shaped(selection: Array) -> Array:

@@ -42,14 +42,16 @@ class ndarray(FrontArray, front_end="np"):
         return self._dtype
 
     def __repr__(self) -> str:
-        values = np.array2string(self._data, separator=", ", prefix="array(")
+        values = np.array2string(self._host_values(), separator=", ", prefix="array(")
         details = "" if self.size or self.ndim == 1 else f", shape={self.shape}"
         if self._dtype not in (modes.default_float(), BOOL):
             details += f", dtype={self._dtype}"
+        if self._device._gpu is not None:
+            details += f", device={self._device}"
         return f"array({values}{details})"
 
     def __str__(self) -> str:
-        return str(self._data)
+        return str(self._host_values()) + ("" if self._device._gpu is None else f" @{self._device}")
 
     def _convert_operand(self, other: Any) -> Any:
         if isinstance(other, Array):

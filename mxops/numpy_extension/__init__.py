@@ -6,8 +6,8 @@ MXNet 2.0 renamed and reordered some arguments. Both names work; positionals fol
 from typing import Any as _Any
 
 from mxops import _ops, context, util
-from mxops import ndarray as _nd
 from mxops._frontend import export as _export
+from mxops.numpy.multiarray import ndarray as _ndarray
 from mxops.numpy.multiarray import np_function as _function
 
 cpu, cpu_pinned, gpu, num_gpus = context.cpu, context.cpu_pinned, context.gpu, context.num_gpus
@@ -15,7 +15,8 @@ current_context = current_device = context.current_context
 set_np, reset_np, use_np = util.set_np, util.reset_np, util.use_np
 is_np_shape, is_np_array = util.is_np_shape, util.is_np_array
 is_np_default_dtype = util.is_np_default_dtype
-waitall, empty_cache = _nd.waitall, context.empty_cache
+waitall, empty_cache = context.waitall, context.empty_cache
+gpu_memory_info = context.gpu_memory_info
 seed = _ops.random.seed
 
 _window_first = _export.positionals(
@@ -56,7 +57,9 @@ log_softmax = _function(
     _export.positionals("length", "temperature", "use_length", "dtype", after=2),
 )
 
-from_numpy = _function(_ops.creation.from_numpy)
+from_numpy = _function(_ops.exchange.from_numpy)
+from_dlpack = _function(_ops.exchange.from_dlpack)
+to_dlpack_for_read = to_dlpack_for_write = _ndarray.to_dlpack_for_read
 reshape = _function(_ops.reshape.npx_reshape)
 reshape_like = _function(_ops.reshape.reshape_like)
 batch_flatten = _function(_ops.reshape.flatten)

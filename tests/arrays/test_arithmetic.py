@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import mxops as mx
 from mxops import autograd, nd
 
+pytestmark = pytest.mark.usefixtures("device")
+
 ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
 COMPARISONS = ["eq", "ne", "lt", "le", "gt", "ge"]
 

@@ -11,6 +11,8 @@ import pytest
 import mxops as mx
 from mxops import nd, npx
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 def test_default_dtypes():
     source = np.arange(3, dtype=np.int16)

@@ -7,6 +7,8 @@ from numpy.testing import assert_array_equal
 import mxops as mx
 from mxops import autograd, nd
 
+pytestmark = pytest.mark.usefixtures("device")
+
 VALUES = np.arange(60, dtype=np.float32).reshape(3, 4, 5)
 KEYS = [
     np.s_[1],

@@ -8,6 +8,8 @@ import pytest
 import mxops as mx
 from mxops import autograd, nd
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 class Exp(autograd.Function):
     def forward(self, x):

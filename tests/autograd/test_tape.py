@@ -9,6 +9,8 @@ import pytest
 import mxops as mx
 from mxops import _backend, autograd, nd
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 def variable(*values, grad_req="write", api=nd):
     x = api.array(values)
@@ -227,7 +229,7 @@ def test_backward_allocates_only_the_needed_gradients(monkeypatch):
         y = nd.Convolution(x, w, kernel=4, num_filter=3)
     made = []
     monkeypatch.setattr(
-        _backend.active, "empty", lambda *spec: made.append(np.empty(*spec)) or made[-1]
+        _backend.host, "empty", lambda *spec: made.append(np.empty(*spec)) or made[-1]
     )
     y.backward()
     assert [buffer.shape for buffer in made] == [w.shape] and w.grad._data is made[0]

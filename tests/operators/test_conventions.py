@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import mxops as mx
 from mxops import _backend, autograd, nd, npx
 
+pytestmark = pytest.mark.usefixtures("device")
+
 
 def line(*values):
     return nd.array(values).reshape(1, 1, -1)

@@ -46,7 +46,7 @@ def test_first_order(row):
 
 
 @each_row(has_gradients)
-def test_second_order(row):
+def test_second_order(row, device):
     """Differentiate <gradients, directions> in the inputs and in the head gradients."""
     for call, directions in smooth_calls(row):
         arrays = arrays_of(row, call)

@@ -32,7 +32,7 @@ def test_every_operator_has_a_row():
 
 
 @each_row(lambda row: row.definition)
-def test_matches_its_definition(row):
+def test_matches_its_definition(row, device):
     for call in row.calls():
         expected = row.definition(
             *[call.inputs] if row.takes_list else call.inputs, **call.attributes
@@ -47,7 +47,7 @@ def compare_with_float64_reference(row, dtype):
     for call in row.calls():
         narrow = call.map(lambda values: values.astype(dtype))
         results, gradients = evaluate(row, narrow)
-        with _backend.use(reference):
+        with _backend.use(reference), mx.cpu():
             exact, exact_gradients = evaluate(row, narrow.map(lambda x: x.astype(np.float64)))
         assert_close(results + gradients, exact + exact_gradients, TOLERANCES[dtype], call)
         if not row.chooses_dtype:
@@ -61,8 +61,14 @@ def test_kernels_match_the_reference(row, dtype, isa):
     compare_with_float64_reference(row, dtype)
 
 
+@each_dtype
+@each_row(lambda row: row.on_kernels)
+def test_gpu_kernels_match_the_reference(row, dtype, gpu_of_each_width):
+    compare_with_float64_reference(row, dtype)
+
+
 @each_row(lambda row: row.definition and has_inputs(row) and not row.on_kernels)
-def test_works_in_every_float_dtype(row):
+def test_works_in_every_float_dtype(row, device):
     for dtype in TOLERANCES:
         compare_with_float64_reference(row, dtype)
 
@@ -89,7 +95,7 @@ def _misaligned(row, values):
 
 
 @each_row(has_inputs)
-def test_strided_and_misaligned_inputs(row):
+def test_strided_and_misaligned_inputs(row, device):
     for call in row.calls()[:8]:
         expected = [x.asnumpy() for x in invoke(row, call, arrays_of(row, call))]
         for make in _strided, _misaligned:
@@ -98,7 +104,7 @@ def test_strided_and_misaligned_inputs(row):
 
 
 @each_row(has_inputs)
-def test_results_share_no_memory_with_inputs(row):
+def test_results_share_no_memory_with_inputs(row, device):
     for call in row.calls()[:8]:
         arrays = arrays_of(row, call)
         for result in invoke(row, call, arrays):
@@ -108,7 +114,7 @@ def test_results_share_no_memory_with_inputs(row):
 
 
 @each_row()
-def test_out(row):
+def test_out(row, device):
     call = row.calls()[0]
     expected = invoke(row, call, arrays_of(row, call))
     targets = [driver.to_array(mx, row.name, np.ones(x.shape, x.dtype)) for x in expected]
@@ -119,7 +125,7 @@ def test_out(row):
 
 
 @each_row(lambda row: row.batched)
-def test_empty_batch(row):
+def test_empty_batch(row, device):
     for call in row.calls()[:8]:
         (full,), _ = evaluate(row, call)
         empty = Call(call.inputs[0][:0], *call.inputs[1:], **call.attributes)
@@ -130,9 +136,9 @@ def test_empty_batch(row):
 
 
 @each_row(lambda row: row.errors)
-def test_bad_input_is_refused_before_any_kernel_runs(row):
+def test_bad_input_is_refused_before_any_kernel_runs(row, device):
     class AllocatorOnly:
-        empty = staticmethod(_backend.active.empty)
+        empty = staticmethod(_backend.host.empty)
 
     for call, pattern in row.errors:
         with _backend.use(AllocatorOnly), pytest.raises(mx.MXNetError, match=pattern) as caught:

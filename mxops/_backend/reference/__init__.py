@@ -1,6 +1,6 @@
 """Every kernel in plain NumPy and float64: the definition that other back ends are tested on."""
 
-from mxops._backend.reference.buffers import empty
+from mxops._backend.reference.buffers import empty, empty_cache
 from mxops._backend.reference.channels import (
     activation,
     activation_grad,
@@ -25,6 +25,7 @@ __all__ = [
     "conv_data",
     "conv_weight",
     "empty",
+    "empty_cache",
     "im2col",
     "normalize",
     "pool",

@@ -20,6 +20,10 @@ def empty(shape: Shape, dtype: np.dtype[Any]) -> Buffer:
     return np.empty(shape, dtype)
 
 
+def empty_cache() -> None:
+    """Do nothing: NumPy keeps no large buffer."""
+
+
 def quiet(kernel: Callable[P, None]) -> Callable[P, None]:
     """NaN and infinity are ordinary values to a kernel, so they raise no warning."""
 

@@ -31,14 +31,16 @@ GRADIENT(tanh_gradient, dy * (1 - saved * saved))
 GRADIENT(softrelu_gradient, dy * -expm1(-saved))
 GRADIENT(softsign_gradient, dy / ((1 + fabs(saved)) * (1 + fabs(saved))))
 
-// `offsets` is sorted, and `order` tells whose each is. The first of a run writes the run's sum.
-KERNEL sum_runs(index_t size, const long long* __restrict__ offsets,
+// `rows` is sorted, and `order` tells which row of `values` goes with each. The first of a run of
+// equal rows writes the run's sum.
+KERNEL sum_runs(index_t count, Divisor length, const long long* __restrict__ rows,
                 const long long* __restrict__ order, SOURCE values, TARGET out) {
-  for_each(size, [&](index_t first) {
-    if (first && offsets[first - 1] == offsets[first]) return;
+  for_each(count * length.value, [&](index_t first) {
+    index_t column = length.pop(first);
+    if (first && rows[first - 1] == rows[first]) return;
     double sum = 0;
-    for (index_t i = first; i < size && offsets[i] == offsets[first]; ++i)
-      sum += widen(values[order[i]]);
-    store(out[offsets[first]], sum);
+    for (index_t i = first; i < count && rows[i] == rows[first]; ++i)
+      sum += widen(values[order[i] * length.value + column]);
+    store(out[rows[first] * length.value + column], sum);
   });
 }

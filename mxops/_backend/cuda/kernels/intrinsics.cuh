@@ -13,6 +13,10 @@ inline unsigned short float_to_half(float value) {
   return bits;
 }
 
+// Gives `value` by a way that the compiler cannot repeat. It would rather compute a small loop
+// invariant afresh in every round than keep it in a register.
+inline int pinned(int value) { return __shfl_xor_sync(~0u, value, 0); }
+
 #if __CUDA_ARCH__ >= 800
 #define HAS_TENSOR_CORES
 

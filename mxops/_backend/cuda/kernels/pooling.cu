@@ -163,7 +163,7 @@ void reduce_windows(const Teams& teams, const Pooling& plan, void* workspace, Te
       },
       [&](index_t item, State state) {
         Strip window(strips, item);
-        finish(state, Pixel{item, window.layer, window.row, window.column});
+        finish(state, Pixel{word_t(item), window.layer, window.row, window.column});
       });
 }
 

@@ -41,10 +41,11 @@ inline Place place_of(const Product& plan, const Phase& phase, bool is_position,
 // Writes the staged sums of QUAD_COLUMNS columns, with threads along the contiguous direction.
 template <class T>
 void write_staged(const Product& plan, const Shared& shared, index_t columns, const element_t* bias,
-                  T* out) {
+                  T* out, word_t origin) {
   auto write = [&](int row, int column, index_t offset, real_t sum) {
     UNROLL for (int slice = 0; slice < SLICES; ++slice) sum += shared.staging[slice][column][row];
-    if (offset >= 0 && column < columns) store(out[offset + column * plan.result.channel_stride], sum);
+    if (offset >= 0 && column < columns)
+      store(out[origin + offset + column * plan.result.channel_stride], sum);
   };
   if (plan.result_along_rows) {
     int row = threadIdx.x % ROWS;
@@ -104,9 +105,9 @@ KERNEL __launch_bounds__(THREADS, RESIDENT_BLOCKS)
   tabulate(0);
   __syncthreads();
 
-  Loader<ROWS> left(plan.image_access,
-                    image + plan.image.source.offset(0, group * plan.image.channels));
-  Loader<COLUMNS> right(plan.factor_access, factor + plan.factor.offset(group, 0));
+  Loader<ROWS> left(plan.image_access, image,
+                    plan.image.source.offset(0, group * plan.image.channels));
+  Loader<COLUMNS> right(plan.factor_access, factor, plan.factor.offset(group, 0));
   Tile tile;
   for (index_t step = -1; step < steps; ++step) {  // each round loads a step and sums the one before
     index_t next = step + 1;
@@ -132,8 +133,8 @@ KERNEL __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     const element_t* shifts = bias && !share ? bias + group * plan.filters + filter : nullptr;
     index_t offset = plan.result.offset(group, filter);
     if (partials)
-      write_staged(plan, shared, columns, shifts, partials + share * plan.result_size + offset);
+      write_staged(plan, shared, columns, shifts, partials, share * plan.result_size + offset);
     else
-      write_staged(plan, shared, columns, shifts, out + offset);
+      write_staged(plan, shared, columns, shifts, out, offset);
   }
 }

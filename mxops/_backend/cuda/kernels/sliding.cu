@@ -14,18 +14,19 @@ struct Sliding {
 
 // The rows of a column that one strip reads for TAPS taps.
 struct Span {
-  index_t offsets[SPAN];
+  word_t first, step;
   bool inside[SPAN];
 
-  Span(const Sliding& plan, index_t row) {
-    UNROLL for (int i = 0; i < SPAN; ++i, row += plan.span_pitch) {
-      offsets[i] = row * plan.strips.rows.source_stride;
-      inside[i] = within(row, plan.strips.rows.source_size);
-    }
+  Span(const Sliding& plan, index_t row)
+      : first(word_t(row) * plan.strips.rows.source_stride),
+        step(word_t(plan.span_pitch) * plan.strips.rows.source_stride) {
+    UNROLL for (int i = 0; i < SPAN; ++i)
+      inside[i] = within(row + i * plan.span_pitch, plan.strips.rows.source_size);
   }
 
-  void load(const element_t* column, real_t (&values)[SPAN]) const {
-    UNROLL for (int i = 0; i < SPAN; ++i) values[i] = load_if(inside[i], column, offsets[i]);
+  void load(const element_t* source, word_t column, real_t (&values)[SPAN]) const {
+    UNROLL for (int i = 0; i < SPAN; ++i)
+      values[i] = load_if(inside[i], source, column + first + i * step);
   }
 };
 
@@ -48,11 +49,11 @@ KERNEL __launch_bounds__(BLOCK) slide(Sliding plan, SOURCE source, SOURCE weight
   index_t group = strip.channel, first_filter = plan.blocks.pop(group) * FILTERS;
   Taps layers = taps_inside(strips.layers, strip.layer), rows = taps_of(strips.rows, strip.row);
   Taps columns = taps_inside(strips.columns, strip.column);
-  source += strips.source.offset(strip.image, group * plan.channels) +
-            layers.source * strips.layers.source_stride +
-            columns.source * strips.columns.source_stride;
-  weights += group * plan.group_stride + layers.tap * strips.layers.tap_stride +
-             rows.tap * strips.rows.tap_stride + columns.tap * strips.columns.tap_stride;
+  index_t first_source = strips.source.offset(strip.image, group * plan.channels) +
+                         layers.source * strips.layers.source_stride +
+                         columns.source * strips.columns.source_stride;
+  index_t first_weight = group * plan.group_stride + layers.tap * strips.layers.tap_stride +
+                         rows.tap * strips.rows.tap_stride + columns.tap * strips.columns.tap_stride;
   index_t tap_step = rows.step * strips.rows.tap_stride;
 
   real_t sums[FILTERS][STRIP] = {};
@@ -60,18 +61,18 @@ KERNEL __launch_bounds__(BLOCK) slide(Sliding plan, SOURCE source, SOURCE weight
     Span span(plan, rows.source + y * strips.rows.pitch.value);
     for (index_t z = 0; z < layers.count; ++z)
       for (index_t channel = threadIdx.y; channel < plan.channels; channel += blockDim.y) {
-        const element_t* column = source + (channel * strips.source.channel_stride +
-                                  z * strips.layers.pitch.value * strips.layers.source_stride);
-        const element_t* taps = weights + (channel * plan.channel_stride + y * tap_step +
-                                           z * layers.step * strips.layers.tap_stride);
+        word_t column = first_source + channel * strips.source.channel_stride +
+                        z * strips.layers.pitch.value * strips.layers.source_stride;
+        word_t taps = first_weight + channel * plan.channel_stride + y * tap_step +
+                      z * layers.step * strips.layers.tap_stride;
         _Pragma("unroll 1") for (index_t x = 0; x < columns.count; ++x) {
           real_t values[SPAN], factors[TAPS][FILTERS];
-          span.load(column, values);
+          span.load(source, column, values);
           UNROLL for (int t = 0; t < TAPS; ++t)
             UNROLL for (int f = 0; f < FILTERS; ++f) {
               index_t filter = min(first_filter + f, plan.filters - 1);
-              factors[t][f] = load_if(!t || y + t < rows.count, taps,
-                                      filter * plan.filter_stride + t * tap_step);
+              factors[t][f] = load_if(!t || y + t < rows.count, weights,
+                                      taps + filter * plan.filter_stride + t * tap_step);
             }
           UNROLL for (int t = 0; t < TAPS; ++t)
             if (!t || y + t < rows.count)  // a zero factor would not hide an infinity
@@ -91,11 +92,11 @@ KERNEL __launch_bounds__(BLOCK) slide(Sliding plan, SOURCE source, SOURCE weight
     if (first_filter + f >= plan.filters) break;
     index_t filter = group * plan.filters + first_filter + f;
     real_t shift = load_if(bias, bias, filter);
-    element_t* target = out + (strips.target.offset(strip.image, filter) + strip.offset(strips));
+    word_t target = strips.target.offset(strip.image, filter) + strip.offset(strips);
     UNROLL for (int i = 0; i < STRIP; ++i) {
       index_t down = i * strips.spacing.value;
       if (strip.row + down < strips.rows.target_size)
-        store(target[down * strips.rows.target_stride], sums[f][i] + shift);
+        store(out[target + down * strips.rows.target_stride], sums[f][i] + shift);
     }
   }
 }
@@ -134,17 +135,19 @@ KERNEL __launch_bounds__(BLOCK) slide_gradient(SlidingGradient job, SOURCE x, SO
       continue;
     real_t values[SPAN], heads[FILTERS][STRIP];
     Span(plan, read_at(strips.rows, strip.row, tap_row))
-        .load(x + (strips.source.offset(strip.image, group * plan.channels + channel) +
-                   layer * strips.layers.source_stride + column * strips.columns.source_stride),
+        .load(x,
+              strips.source.offset(strip.image, group * plan.channels + channel) +
+                  layer * strips.layers.source_stride + column * strips.columns.source_stride,
               values);
     auto exists = [&](int i) {
       return strip.row + i * strips.spacing.value < strips.rows.target_size;
     };
     UNROLL for (int f = 0; f < FILTERS; ++f) {
       index_t filter = group * plan.filters + min(first_filter + f, plan.filters - 1);
-      const element_t* first = y + (strips.target.offset(strip.image, filter) + strip.offset(strips));
+      word_t first = strips.target.offset(strip.image, filter) + strip.offset(strips);
       UNROLL for (int i = 0; i < STRIP; ++i)
-        heads[f][i] = load_if(exists(i), first, i * strips.spacing.value * strips.rows.target_stride);
+        heads[f][i] =
+            load_if(exists(i), y, first + i * strips.spacing.value * strips.rows.target_stride);
     }
     UNROLL for (int i = 0; i < STRIP; ++i)
       if (exists(i))

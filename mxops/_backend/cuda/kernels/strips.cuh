@@ -40,7 +40,10 @@ inline Taps taps_inside(const Axis& axis, index_t target) {
   return clipped(axis, taps_of(axis, target));
 }
 
-struct Pixel { index_t offset, layer, row, column; };
+struct Pixel {
+  word_t offset;
+  index_t layer, row, column;
+};
 
 // Folds the taps of each target of this thread's strip, in the row-major order of their sources:
 // `take(state, inside, source, tap, target)`, and at last `finish(state, target)`.
@@ -52,7 +55,7 @@ void fold_strip(const Strips& strips, State start, Take take, Finish finish) {
   Taps rows = clipped(strips.rows, taps_of(strips.rows, strip.row), (1 - STRIP) * strips.advance);
   Taps columns = taps_inside(strips.columns, strip.column);
   index_t plane = strips.source.offset(strip.image, strip.channel);
-  index_t first_target = strips.target.offset(strip.image, strip.channel) + strip.offset(strips);
+  word_t first_target = strips.target.offset(strip.image, strip.channel) + strip.offset(strips);
   auto target = [&](int i) {
     index_t down = i * strips.spacing.value;
     return Pixel{first_target + down * strips.rows.target_stride, strip.layer, strip.row + down,
@@ -84,8 +87,4 @@ void fold_strip(const Strips& strips, State start, Take take, Finish finish) {
       }
   UNROLL for (int i = 0; i < STRIP; ++i)
     if (exists(i)) finish(states[i], target(i));
-}
-
-inline real_t load_if(bool wanted, const element_t* data, index_t offset, real_t otherwise = 0) {
-  return wanted ? widen(data[offset]) : otherwise;
 }

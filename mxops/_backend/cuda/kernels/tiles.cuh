@@ -29,6 +29,7 @@ template <int EXTENT> class Loader {
   static constexpr int COUNT = EXTENT * DEPTH / THREADS;
   const Access& access;
   const element_t* data;
+  word_t origin;
   bool in_quads;
   int lane, step;
   // Elements are unpacked only when they are stored, so that nothing waits for a load before then.
@@ -45,30 +46,32 @@ template <int EXTENT> class Loader {
   }
 
  public:
-  Loader(const Access& access, const element_t* data) : access(access), data(data) {
-    in_quads = access.in_quads && reinterpret_cast<size_t>(data) % alignof(Pack<element_t, 4>) == 0;
+  Loader(const Access& access, const element_t* data, index_t origin)
+      : access(access), data(data), origin(origin) {
+    bool aligned = reinterpret_cast<size_t>(data) % alignof(Pack<element_t, 4>) == 0;
+    in_quads = pinned(access.in_quads && aligned);
     unsigned first = in_quads ? threadIdx.x * 4 : threadIdx.x;
-    lane = access.along_depth ? first % DEPTH : first % EXTENT;
-    step = (access.along_depth ? first / DEPTH : first / EXTENT) * (in_quads ? COUNT / 4 : COUNT);
+    lane = pinned(access.along_depth ? first % DEPTH : first % EXTENT);
+    step = pinned(first / (access.along_depth ? DEPTH : EXTENT) * (in_quads ? COUNT / 4 : COUNT));
   }
 
   void fetch(const Entry* across, const Entry* depth) {
     Entry own = (access.along_depth ? depth : across)[lane];
     const Entry* steps = (access.along_depth ? across : depth) + step;
-    const element_t* line = data + own.offset;
+    word_t line = origin + own.offset;
     auto exists = [&](Entry entry) { return !((own.guard + entry.guard) & access.guard_mask); };
     if (in_quads) {
       UNROLL for (int i = 0; i < COUNT / 4; ++i) {
         Entry entry = steps[i];
         Pack<real_t, 4 / PER_SLOT> quad = {};
         if (exists(entry))
-          quad = pack_at<4 / PER_SLOT>(reinterpret_cast<const real_t*>(line + entry.offset));
+          quad = pack_at<4 / PER_SLOT>(reinterpret_cast<const real_t*>(data + (line + entry.offset)));
         UNROLL for (int j = 0; j < 4 / PER_SLOT; ++j) held[4 * i + j].whole = quad.values[j];
       }
     } else {
       UNROLL for (int i = 0; i < COUNT; ++i) {
         Entry entry = pack_at<2>(steps + i / 2 * 2).values[i % 2];
-        held[i].whole = exists(entry) ? load_slot(line + entry.offset) : 0;
+        held[i].whole = exists(entry) ? load_slot(data + (line + entry.offset)) : 0;
       }
     }
   }
@@ -117,8 +120,8 @@ class Tile {
     // Shared memory serves two lanes at once if they differ in bit 0 alone, or in bit 1 alone.
     int lane_row = USES_TENSOR_CORES ? lane / 4 : lane / 2 % 8;
     int lane_column = USES_TENSOR_CORES ? lane % 4 : lane % 2 + lane / 16 * 2;
-    row = (warp % ROW_WARPS * 8 + lane_row) * 4;
-    column = (warp / ROW_WARPS % COLUMN_WARPS * 4 + lane_column) * 4;
+    row = pinned((warp % ROW_WARPS * 8 + lane_row) * 4);
+    column = pinned((warp / ROW_WARPS % COLUMN_WARPS * 4 + lane_column) * 4);
     slice = SLICES == 1 ? 0 : warp / (ROW_WARPS * COLUMN_WARPS);
   }
 

@@ -32,6 +32,11 @@ inline void store(BFloat16& target, float value) {
   target = {static_cast<unsigned short>(rounded >> 16)};
 }
 
+// Unsigned offsets keep the compiler from widening each of their terms to 64 bits.
+inline real_t load_if(bool wanted, const element_t* data, word_t offset, real_t otherwise = 0) {
+  return wanted ? widen(data[offset]) : otherwise;
+}
+
 inline real_t infinity() { return __uint_as_float(0x7f800000); }
 
 // Neighbours that move in one instruction.

@@ -5,7 +5,7 @@
 // the tap is before the position's first inside the image; in the other, if it is past its last.
 #include "windows.cuh"
 
-constexpr word_t ABSENT = 1, ANY_ABSENT = 3;  // the lowest two bits mark what lies past the matrix
+constexpr word_t ABSENT = 1;  // marks what lies past the matrix; the sum of two has a bit too
 
 struct Guard { word_t unit, top; };  // an axis's lowest bit, or 0; and a field's top bit in units
 
