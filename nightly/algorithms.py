@@ -1,4 +1,4 @@
-"""Steering the CPU planners onto one algorithm, and making sure that it is the one that ran."""
+"""Steering the planners onto one algorithm, and making sure that it is the one that ran."""
 
 import contextlib
 from math import inf
@@ -7,6 +7,7 @@ from unittest import mock
 from mxops._backend import cpu
 from mxops._backend.cpu import pooling
 from mxops._backend.cpu.convolution import planner
+from mxops._backend.cuda import convolution as gpu_convolution
 
 
 def name_of(method):
@@ -65,3 +66,13 @@ def pooling_by(algorithm):
     ):
         yield
     assert any(map(is_wanted, taken)), f"{algorithm} was not offered: {taken} ran"
+
+
+def convolving_on_gpu_by(kind):
+    """Take a tile, or a slide."""
+    cheapest = gpu_convolution.choose
+
+    def choose(offers):
+        return cheapest([offer for offer in offers if isinstance(offer.design[0], kind)])
+
+    return mock.patch.object(gpu_convolution, "choose", choose)

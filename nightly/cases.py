@@ -14,7 +14,7 @@ from collections.abc import Callable
 import driver
 import ml_dtypes
 import numpy as np
-from patterns import PERIOD, assert_sampled, fill, nbytes, past, repeated, wrap
+from patterns import PERIOD, assert_sampled, nbytes, past, repeated
 
 import mxops as mx
 from mxops import _backend
@@ -114,7 +114,8 @@ class Model:
                 inspect(number, arrays[position].grad)
 
     def _head(self, number, spec):
-        return wrap(fill(np.empty(*spec), self._heads[number]))
+        shape, dtype = spec
+        return repeated(self._heads[number].astype(dtype), shape)
 
     def _on_reference(self, periods, backward=True):
         def widen(unit):

@@ -1,6 +1,7 @@
 """Options, a process for each test, and the closing table. See docs/large-tensors.md."""
 
 import functools
+import importlib
 import sys
 from pathlib import Path
 
@@ -29,14 +30,24 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "core: crosses 2**31 once for each core operator")
     config.addinivalue_line("markers", "exhaustive: runs only with --exhaustive")
+    config.addinivalue_line("markers", "only_on(kind): is left out on other kinds of device")
+    if config.getoption("device").device_type == "gpu":
+        importlib.import_module(
+            "cupy"
+        )  # once, and not in each test; it starts CUDA only on first use
     config.option.verbose = config.option.verbose or 1  # name each test as it starts
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("exhaustive"):
-        left_out = [item for item in items if item.get_closest_marker("exhaustive")]
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if item not in left_out]
+    def is_wanted(item):
+        kind = config.getoption("device").device_type
+        suits = all(mark.args == (kind,) for mark in item.iter_markers("only_on"))
+        return suits and (
+            config.getoption("exhaustive") or not item.get_closest_marker("exhaustive")
+        )
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture

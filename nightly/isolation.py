@@ -12,11 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from patterns import on_gpu
 
+import mxops as mx
 from mxops._backend.cpu import machine
 
 GIB = 1 << 30
 WORKSPACE = 256 << 20  # what an operator may use beyond its arrays
+_GPU_EXCESS = 0.5
 _POLL_SECONDS = 0.02
 
 
@@ -44,6 +47,9 @@ class Budget:
         self.elements, self.declared = int(elements), int(array_bytes) + WORKSPACE
         self.maps_files = maps_files
         available = machine.available_memory()
+        if on_gpu():  # where steps are not cut into blocks, and gradients start out as zeros
+            self.declared += int(array_bytes * _GPU_EXCESS)
+            available, _ = mx.gpu_memory_info(mx.current_device().device_id)
         if self.declared + WORKSPACE > available:
             pytest.skip(f"needs {self.declared / GIB:.1f} GiB; {available / GIB:.1f} are available")
 
@@ -61,19 +67,37 @@ def _anonymous(pid):
     return 0
 
 
+@contextlib.contextmanager
+def _watching_the_gpu(outcome):
+    """Note the most bytes that are in use at one time."""
+    import cupy
+
+    pool = cupy.get_default_memory_pool()
+
+    def allocate(size):
+        memory = pool.malloc(size)
+        outcome.peak = max(outcome.peak, pool.used_bytes())
+        return memory
+
+    outcome.peak = 1
+    with cupy.cuda.using_allocator(allocate):
+        yield
+
+
 def _serve(test, budget, device, pipe):
     with contextlib.suppress(OSError):  # if memory does run out, this is the process to kill
         Path("/proc/self/oom_score_adj").write_text("1000")
     outcome, start = Outcome(), _peak_resident()
     try:
-        with device:
+        with device, _watching_the_gpu(outcome) if on_gpu() else contextlib.nullcontext():
             test()
     except pytest.skip.Exception as skip:
         outcome.skipped = skip.msg
     except BaseException:
         outcome.failure = traceback.format_exc()
     outcome.elements, outcome.declared = budget.elements, budget.declared
-    outcome.peak = 0 if budget.maps_files else _peak_resident() - start
+    if device.device_type != "gpu":
+        outcome.peak = 0 if budget.maps_files else _peak_resident() - start
     pipe.send(outcome)
 
 

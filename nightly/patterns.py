@@ -18,30 +18,36 @@ def past(boundary):
     return boundary + boundary // 16
 
 
-def fill(out, unit):
-    """Repeat `unit` along every axis of a NumPy array."""
+def _slab(unit, shape):
+    """Repeat `unit` into a piece of `shape` that is worth a copy."""
     repeats, room = [], _SLAB_ELEMENTS // max(unit.size, 1)
-    for size, step in zip(out.shape[::-1], unit.shape[::-1], strict=True):
+    for size, step in zip(shape[::-1], unit.shape[::-1], strict=True):
         repeats.insert(0, max(min(-(-size // step), room), 1))
         room //= repeats[0]
-    bits = f"u{out.itemsize}"  # NumPy copies its own dtypes without the GIL
-    slab, target = np.tile(unit.astype(out.dtype), repeats).view(bits), out.view(bits)
+    return np.tile(unit, repeats)
 
+
+def _copy_all(slab, out, mapper=map):
     def copy(block):
-        target[block] = slab[tuple(map(slice, blocks.shape_of(block)))]
+        out[block] = slab[tuple(map(slice, blocks.shape_of(block)))]
 
-    with ThreadPoolExecutor(4) as threads:
-        list(threads.map(copy, blocks.tiles(out.shape, slab.shape)))
+    list(mapper(copy, blocks.tiles(out.shape, slab.shape)))
     return out
 
 
-def wrap(values):
-    """Bring a NumPy array to the device under test, without a copy if that is the CPU."""
-    return mx.npx.from_numpy(values).to_device(mx.current_device())
+def on_gpu():
+    return mx.current_device().device_type == "gpu"
 
 
 def repeated(unit, shape):
-    return wrap(fill(np.empty(shape, unit.dtype), unit))
+    """Repeat a NumPy array along every axis, on the device under test."""
+    slab = _slab(unit, shape)
+    if on_gpu():
+        return _copy_all(mx.np.array(slab), mx.np.empty(shape, unit.dtype))
+    out, bits = np.empty(shape, unit.dtype), f"u{unit.itemsize}"
+    with ThreadPoolExecutor(4) as threads:  # NumPy copies its own dtypes without the GIL
+        _copy_all(slab.view(bits), out.view(bits), threads.map)
+    return mx.npx.from_numpy(out)
 
 
 def probes(size, itemsize, boundary):

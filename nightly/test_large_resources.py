@@ -14,6 +14,7 @@ from patterns import PERIOD, assert_sampled, past, repeated
 import mxops as mx
 from mxops._backend.cpu import machine
 
+pytestmark = pytest.mark.only_on("cpu")
 UNIT = np.random.default_rng(0).uniform(-1, 1, PERIOD).astype(BFLOAT16)
 
 

@@ -8,12 +8,13 @@ import math
 
 import numpy as np
 import pytest
-from algorithms import convolving_by, name_of, pooling_by
+from algorithms import convolving_by, convolving_on_gpu_by, name_of, pooling_by
 from cases import Case, call, check
-from patterns import PERIOD
+from patterns import PERIOD, on_gpu
 
 from mxops._backend.cpu.convolution import planner, plans
 from mxops._backend.cpu.convolution.problem import state_problem
+from mxops._backend.cuda.modules import Slide, Tile
 from mxops._base.geometry import ConvGeometry
 
 OPERATORS = ["convolution", "deconvolution"]
@@ -93,12 +94,30 @@ def marked_core(name, wanted):
     return pytest.param(name, marks=[pytest.mark.core] if name == wanted else [])
 
 
+@pytest.mark.only_on("cpu")
 @pytest.mark.parametrize("algorithm", [marked_core(name, "winograd-pixels") for name in ALGORITHMS])
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_algorithm(operator, algorithm, budget, boundary):
     check(ALGORITHMS[algorithm](operator), budget, boundary, convolving_by(algorithm))
 
 
+GPU_ALGORITHMS = {
+    "product-first": (Tile, ALGORITHMS["winograd-pixels"]),
+    "product-last": (Tile, ALGORITHMS["filters-folded-to_place"]),
+    "sliding-first": (Slide, ALGORITHMS["positions-planes"]),
+    "sliding-last": (Slide, ALGORITHMS["groups-pixels"]),
+}
+
+
+@pytest.mark.only_on("gpu")
+@pytest.mark.parametrize("algorithm", GPU_ALGORITHMS)
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_gpu_algorithm(operator, algorithm, budget, boundary):
+    kind, case = GPU_ALGORITHMS[algorithm]
+    check(case(operator), budget, boundary, convolving_on_gpu_by(kind))
+
+
+@pytest.mark.only_on("cpu")
 def test_every_algorithm_has_a_case(budget):
     budget(0, elements=0)
     builds, offered = [plans.vectors_for(np.dtype(name)) for name in ("f2", "f4")], {"lines"}
@@ -163,7 +182,7 @@ POOLINGS = {
 
 @pytest.mark.parametrize("name", [marked_core(name, "strips-avg") for name in POOLINGS])
 def test_pooling(name, budget, boundary):
-    check(POOLINGS[name], budget, boundary, pooling_by(name.split("-")[0]))
+    check(POOLINGS[name], budget, boundary, None if on_gpu() else pooling_by(name.split("-")[0]))
 
 
 COLUMNS = {

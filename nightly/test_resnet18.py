@@ -12,6 +12,7 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "resnet18.py"
 PEERS = Path(os.environ.get("PEERS", Path.home() / ".cache" / "mxops-peers"))
 
 
+@pytest.mark.only_on("cpu")
 def test_sees_a_cat_and_matches_pytorch(budget):
     budget(2**30, elements=64 * 112 * 112)
     for package in "huggingface_hub", "safetensors", "skimage":

@@ -20,7 +20,7 @@ from mxops._base.attributes import (
     parse_int,
     require_default,
 )
-from mxops._base.devices import HOST, Context
+from mxops._base.devices import HOST
 from mxops._base.dtypes import (
     BOOL,
     FLOAT32,
@@ -174,7 +174,7 @@ def _as_integers(indices: Buffer) -> Buffer:
         return copy_of(indices, INT64)
 
 
-def _parse_item(item: Any, device: Context) -> Any:
+def _parse_item(item: Any, x: Array) -> Any:
     if type(item) in (int, slice) or item is None or item is Ellipsis:
         return item
     if isinstance(item, np.integer):
@@ -182,11 +182,15 @@ def _parse_item(item: Any, device: Context) -> Any:
     if not isinstance(item, (Array, np.ndarray, list, tuple, range, bool, np.bool_)):
         raise IndexingError(f"an index must be an integer, a slice or an array, got {item!r}")
     indices = numeric_values("index", item)
-    return moved(copy_of(indices) if indices.dtype == BOOL else _as_integers(indices), device)
+    if indices.dtype != BOOL:
+        return moved(_as_integers(indices), x._device)
+    mask = moved(indices, x._device)
+    # The tape keeps a mask, and a write must not change it midway.
+    return copy_of(mask) if state.recording or np.may_share_memory(mask, x._data) else mask
 
 
-def _parse_key(key: Any, device: Context) -> Key:
-    items = tuple(_parse_item(x, device) for x in (key if isinstance(key, tuple) else (key,)))
+def _parse_key(key: Any, x: Array) -> Key:
+    items = tuple(_parse_item(item, x) for item in (key if isinstance(key, tuple) else (key,)))
     return items if any(item is Ellipsis for item in items) else (*items, ...)
 
 
@@ -196,11 +200,11 @@ def along(axis: int, item: Any) -> Key:
 
 
 def get_item(x: Array, key: Any) -> Array:
-    return Index(x.shape, _parse_key(key, x._device), share=True)(x)
+    return Index(x.shape, _parse_key(key, x), share=True)(x)
 
 
 def set_item(target: Array, key: Any, value: Any) -> None:
-    index = _parse_key(key, target._device)
+    index = _parse_key(key, target)
     whole = all(item is ... or (type(item) is slice and item == slice(None)) for item in index)
     if whole and state.recording and isinstance(value, Array) and live_edge(value):
         require_writable(target)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from devices import cpu_only
 from numpy.testing import assert_allclose, assert_array_equal
 
 import mxops as mx
@@ -152,6 +153,7 @@ def test_gradients_at_ties_and_zeros(function, expected):
     assert gradient_at([0, 1, 2, 2], function) == expected
 
 
+@cpu_only
 def test_threads_record_and_compute_independently(rng):
     weight = nd.array(rng.standard_normal((16, 16, 3, 3)))
 

@@ -7,6 +7,7 @@ import threading
 import ml_dtypes
 import numpy as np
 import pytest
+from devices import cpu_only
 
 import mxops as mx
 from mxops import nd, npx
@@ -61,6 +62,7 @@ def test_single_values(api):
         bool(api.ones(2))
 
 
+@cpu_only
 def test_repr():
     assert repr(nd.ones((1, 2))) == "\n[[1. 1.]]\n<NDArray 1x2 @cpu(0)>"
     assert repr(mx.np.ones(2)) == "array([1., 1.])"
@@ -100,15 +102,13 @@ def test_failed_allocation_names_operator_and_size():
     assert (column + column).mean().item() == 2
 
 
+@cpu_only
 def test_devices(api):
     assert api.ones(1).context == mx.current_context() == mx.cpu() != mx.cpu(1)
     with mx.cpu(1):
         x = api.ones(1)
     assert (x + x).ctx == api.exp(x).device == api.ones(1, device=mx.cpu(1)).ctx == mx.cpu(1)
     assert x.as_in_context(mx.cpu(1)) is x and x.to_device(mx.cpu()).ctx == mx.cpu()
-    assert mx.num_gpus() == 0
-    with pytest.raises(mx.MXNetError, match=r"gpu\(0\) is not available"):
-        api.ones(1, ctx=mx.gpu())
 
 
 def test_np_flags():

@@ -5,6 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
+from devices import cpu_only
 
 import mxops as mx
 from mxops import _backend, autograd, nd
@@ -222,6 +223,7 @@ def test_holders_of_grad_and_its_views_see_each_backward():
         assert held.tolist() == [factor] * 2 and {view.item() for view in views} == {factor}
 
 
+@cpu_only
 def test_backward_allocates_only_the_needed_gradients(monkeypatch):
     x, w = nd.ones((1, 2, 9)), nd.ones((3, 2, 4))
     w.attach_grad()

@@ -1,13 +1,19 @@
-"""Comparing a CPU kernel with the reference, on arrays that border unreadable pages."""
+"""Comparing a kernel with the reference, on arrays that border unreadable pages."""
 
 import ctypes
 import mmap
 from typing import NamedTuple
 
+import emulator
 import ml_dtypes
 import numpy as np
 
-from mxops._backend import cpu, reference
+import mxops as mx
+from mxops import _backend
+from mxops._backend import cpu, cuda, reference
+from mxops._backend.cuda import runtime
+from mxops._base.devices import HOST
+from mxops._core.storage import moved
 
 _libc = ctypes.CDLL(None)
 _PROT_NONE = 0
@@ -34,18 +40,32 @@ def fenced(array, at_end):
     return copy
 
 
+def _placed(backend, array, at_end):
+    if backend is not cuda:
+        return fenced(array, at_end)
+    if runtime.cupy is emulator:
+        return emulator.arrays.wrap(fenced(array, at_end))
+    skipped = int(not at_end)  # a real GPU has no fences, but is tried on misaligned arrays
+    padded = moved(np.insert(array.ravel(), [0] * skipped, 0), mx.current_device())
+    return padded[skipped:].reshape(array.shape)
+
+
+def current_backend():
+    return _backend.of(mx.current_device())
+
+
 def run(backend, name, *arguments, at_end=True):
     """Call a kernel, and give the arrays that it wrote."""
     passed, results = [], []
     for argument in arguments:
         if isinstance(argument, Out):
-            passed.append(fenced(np.full(argument.shape, 77, argument.dtype), at_end))
+            passed.append(_placed(backend, np.full(argument.shape, 77, argument.dtype), at_end))
             results.append(passed[-1])
         else:
             is_array = isinstance(argument, np.ndarray)
-            passed.append(fenced(argument, at_end) if is_array else argument)
+            passed.append(_placed(backend, argument, at_end) if is_array else argument)
     getattr(backend, name)(*passed)
-    return results
+    return [moved(result, HOST) for result in results]
 
 
 def assert_close(actual, expected, context=""):
@@ -58,16 +78,18 @@ def assert_close(actual, expected, context=""):
 
 
 def check(name, *arguments):
-    """Compare a kernel with the reference, and with itself on other threads and addresses."""
+    """Compare the default device's kernel with the reference, and with itself on other threads."""
     context = [getattr(argument, "shape", argument) for argument in arguments]
-    previous = cpu.num_threads()
+    backend, previous = current_backend(), cpu.num_threads()
     try:
         cpu.set_num_threads(1)
-        alone = run(cpu, name, *arguments, at_end=False)
+        alone = run(backend, name, *arguments, at_end=False)
         cpu.set_num_threads(3)
-        shared = run(cpu, name, *arguments)
+        emulator.kernels.reverse = True
+        shared = run(backend, name, *arguments)
     finally:
         cpu.set_num_threads(previous)
+        emulator.kernels.reverse = False
     for one, many, expected in zip(alone, shared, run(reference, name, *arguments), strict=True):
         assert_close(one, expected, context)
         assert one.tobytes() == many.tobytes(), context

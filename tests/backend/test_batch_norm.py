@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
-from kernel_checks import Out, check, normal, with_specials
+from kernel_checks import Out, check, current_backend, normal, run, with_specials
 
-from mxops._backend import cpu
-
-pytestmark = pytest.mark.usefixtures("isa")
+pytestmark = pytest.mark.usefixtures("build")
 FLOAT32 = np.dtype(np.float32)
 
 
@@ -52,6 +50,5 @@ def test_variance_survives_a_large_mean(shape):
 
 @pytest.mark.parametrize("shape", [(20_000_000, 1, 1), (1, 1, 20_000_000), (400_000, 1, 50)])
 def test_long_sums_do_not_stall(shape):
-    total = np.empty(1, np.float32)
-    cpu.channel_sum(np.ones(shape, np.float16), total)
+    (total,) = run(current_backend(), "channel_sum", np.ones(shape, np.float16), Out((1,), FLOAT32))
     assert total[0] == 20_000_000

@@ -6,7 +6,7 @@ from kernel_checks import Out, check, normal, with_specials
 
 from mxops._base.geometry import ColumnGeometry
 
-pytestmark = pytest.mark.usefixtures("isa")
+pytestmark = pytest.mark.usefixtures("build")
 
 
 def check_both_ways(rng, dtype, channels, image, kernel, stride, dilate, pad):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from conv_cases import PATHS, calls, geometry, random_geometry, shapes, steered
+from conv_cases import PATHS, UNUSUAL, calls, geometry, random_geometry, shapes, steered
 from kernel_checks import check, normal, run
 
 from mxops._backend import cpu
@@ -30,23 +30,7 @@ def test_planners_own_choice(dtype):
         check_all(rng, random_geometry(rng, path), dtype)
 
 
-@pytest.mark.parametrize(
-    "geom",
-    [
-        geometry(1, 300, 70, (9, 9), 3, pad=1),  # sums longer than a block
-        geometry(2, 128, 48, (70, 67), 1),  # large enough to prefetch
-        geometry(1, 20, 20, (5000,), 3, dilate=1009, pad=1009),
-        geometry(1, 3, 4, (4, 3000), 4),  # one row of windows
-        geometry(3, 5, 20, (4, 4), 4),  # one window
-        geometry(1, 2, 3, (300, 410), 3, stride=50),  # most of the data gradient is zero
-        geometry(1, 2, 2, (3,), 3, stride=2**40, pad=2**40),
-        geometry(1, 20, 20, (3, 3), 3, dilate=7, pad=7),  # most taps read only padding
-        geometry(1, 1, 1, (9000,), 2000),
-        geometry(1, 3, 40, (64, 64), 16, stride=16),
-        geometry(1, 7, 7, (64, 64), 16, stride=8, pad=4, groups=7),
-        geometry(40, 300, 3, (1, 1), 1),
-    ],
-)
+@pytest.mark.parametrize("geom", UNUSUAL)
 def test_unusual_geometry(geom):
     check_all(np.random.default_rng(0), geom, np.dtype(np.float32))
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from kernel_checks import Out, check, normal, run, with_specials
+from kernel_checks import Out, check, current_backend, normal, run, with_specials
 
-from mxops._backend import cpu, reference
+from mxops._backend import reference
 
-pytestmark = pytest.mark.usefixtures("isa")
+pytestmark = pytest.mark.usefixtures("build")
 FLOAT32 = np.dtype(np.float32)
 every_activation = pytest.mark.parametrize(
     "act_type", ["relu", "sigmoid", "tanh", "softrelu", "softsign"]
@@ -29,7 +29,7 @@ def test_activation_keeps_relative_accuracy_near_zero_and_in_the_tails(act_type,
     x = np.concatenate([sizes, -sizes]).astype(precision)
     arguments = ("activation", act_type, x, Out(x.shape, x.dtype))
     info = np.finfo(precision)
-    actual, expected = run(cpu, *arguments), run(reference, *arguments)
+    actual, expected = run(current_backend(), *arguments), run(reference, *arguments)
     np.testing.assert_allclose(actual, expected, rtol=4 * info.eps, atol=info.tiny)
 
 

@@ -2,43 +2,15 @@ from itertools import chain
 
 import numpy as np
 import pytest
-from kernel_checks import Out, assert_close, check, normal, run, with_specials
+from kernel_checks import Out, assert_close, check, current_backend, normal, run, with_specials
+from pool_cases import geometry, random_geometry, with_ties
 
 from mxops._backend import cpu, reference
 from mxops._backend.cpu.pooling import lanes, runs, scalar, strips
 from mxops._backend.cpu.pooling.problem import Problem
-from mxops._base.geometry import PoolGeometry
 
-pytestmark = pytest.mark.usefixtures("isa")
+pytestmark = pytest.mark.usefixtures("build")
 FLOAT32 = np.dtype(np.float32)
-
-
-def geometry(pool_type, shape, kernel, stride=1, pad=0, full=False, **options):
-    batch, channels, *image = shape
-    kernel, stride, pad = (np.broadcast_to(v, len(image)) for v in (kernel, stride, pad))
-    grid = (image + 2 * pad - kernel + (stride - 1) * full) // stride + 1
-    per_axis = (tuple(map(int, v)) for v in (image, grid, kernel, stride, pad))
-    return PoolGeometry(int(batch), int(channels), *per_axis, pool_type, **options)
-
-
-def random_geometry(rng, pool_type):
-    rank = rng.integers(1, 4)
-    image = rng.integers(1, [rng.choice([40, 700]), 45, 12][rank - 1], rank)
-    pad = np.maximum(rng.choice([0, 0, 0, 1, 1, 1, 2, 4, -1], rank), -((image - 1) // 2))
-    kernel = np.minimum(rng.choice([1, 2, 2, 3, 3, 3, 4, 5, 9], rank), image + 2 * pad)
-    if rng.random() < 0.1:
-        kernel, pad = image, 0
-    return geometry(
-        pool_type,
-        (rng.integers(1, 3), rng.choice([1, 3, 8, 16, 21, 40]), *image),
-        kernel,
-        rng.choice([1, 1, 2, 2, 2, 3, 4, 7], rank),
-        pad,
-        full=rng.random() < 0.3,
-        count_include_pad=rng.random() < 0.5,
-        p_value=int(rng.integers(1, 5)) if pool_type == "lp" else 1,
-        channels_last=rng.random() < 0.35,
-    )
 
 
 def check_both_ways(rng, geom, x):
@@ -46,10 +18,6 @@ def check_both_ways(rng, geom, x):
     saved = x if geom.pool_type in ("max", "lp") else None
     dy = normal(rng, geom.output_shape, x.dtype)
     check("pool_grad", geom, saved, dy, Out(geom.data_shape, x.dtype))
-
-
-def with_ties(rng, shape, dtype):
-    return rng.integers(-4, 3, shape).astype(dtype)
 
 
 @pytest.mark.parametrize("pool_type", ["max", "avg", "sum", "lp"])
@@ -62,6 +30,7 @@ def test_random_geometry(pool_type, dtype):
 
 
 @pytest.mark.parametrize("pool_type", ["max", "avg"])
+@pytest.mark.parametrize("build", cpu.available_isas(), indirect=True)
 @pytest.mark.parametrize("tiny_tiles", [False, True])
 def test_every_plan_and_not_just_the_cheapest(pool_type, tiny_tiles, dtype, monkeypatch):
     if tiny_tiles:
@@ -156,8 +125,10 @@ def test_overlapping_windows_larger_than_any_tile(pool_type, channels_last):
         gradient[winner if pool_type == "max" else ...] += dy[at]
     if channels_last:
         x, dy, y, dx = (np.moveaxis(array, 1, -1) for array in (x, dy, y, dx))
-    np.testing.assert_array_equal(run(cpu, "pool", geom, x, Out(y.shape, y.dtype))[0], y)
-    (actual,) = run(cpu, "pool_grad", geom, x, dy, Out(x.shape, x.dtype))
+    np.testing.assert_array_equal(
+        run(current_backend(), "pool", geom, x, Out(y.shape, y.dtype))[0], y
+    )
+    (actual,) = run(current_backend(), "pool_grad", geom, x, dy, Out(x.shape, x.dtype))
     np.testing.assert_allclose(actual, dx, atol=1e-14)
 
 
@@ -165,8 +136,7 @@ def test_overlapping_windows_larger_than_any_tile(pool_type, channels_last):
 @pytest.mark.parametrize("image", [(5_000_000,), (1500, 1400), (41,), (7, 7)])
 def test_global_average_of_a_constant_is_that_constant(image, channels_last):
     geom = geometry("avg", (1, 2, *image), image, channels_last=channels_last)
-    out = np.empty(geom.output_shape, np.float32)
-    cpu.pool(geom, np.full(geom.data_shape, 0.1, np.float32), out)
-    np.testing.assert_allclose(out, 0.1, rtol=1e-6)
-    cpu.pool(geom, np.ones(geom.data_shape, np.float32), out)
-    np.testing.assert_array_equal(out, 1)
+    for constant, tolerance in (0.1, 1e-6), (1, 0):
+        x = np.full(geom.data_shape, constant, np.float32)
+        (out,) = run(current_backend(), "pool", geom, x, Out(geom.output_shape, FLOAT32))
+        np.testing.assert_allclose(out, constant, rtol=tolerance)

@@ -16,7 +16,7 @@ FUNCTIONS = {"arange", "argmax", "argmin", "argsort", "clip", "concatenate", "co
 FUNCTIONS |= {"count_nonzero", "empty_like", "nonzero", "ones_like", "where", "zeros_like"}
 VIEWING = {"broadcast_to", "may_share_memory", "ravel", "reshape", "swapaxes", "transpose", "view"}
 MEMORY_BYTES = 1 << 36
-_POISONED_BYTES = 1 << 24  # larger buffers stay untouched, so that they take no memory
+POISONED_BYTES = 1 << 24  # larger buffers stay untouched, so that they take no memory
 _MAP_NORESERVE = 0x4000
 
 
@@ -68,7 +68,7 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         size = int(np.prod(shape, dtype=object)) * np.dtype(dtype).itemsize
         if size > MEMORY_BYTES:
             raise MemoryError(f"out of memory allocating {size:,} bytes")
-        raw = np.full(size, 255, np.uint8) if size <= _POISONED_BYTES else untouched(size)
+        raw = np.full(size, 255, np.uint8) if size <= POISONED_BYTES else untouched(size)
         self._values, self.device = raw.view(dtype).reshape(shape), SimpleNamespace(id=current.gpu)
 
     def __getattr__(self, name):

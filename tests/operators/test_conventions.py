@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from devices import cpu_only
 from numpy.testing import assert_allclose, assert_array_equal
 
 import mxops as mx
@@ -195,6 +196,7 @@ def test_every_kind_of_write_reaches_packed_weights(double):
     assert nd.Convolution(x, w, kernel=3, num_filter=16).mean().item() == 288
 
 
+@cpu_only
 def test_weight_caches_follow_storage_view_and_version():
     caches = []
 

@@ -57,13 +57,7 @@ def compare_with_float64_reference(row, dtype):
 
 @each_dtype
 @each_row(lambda row: row.on_kernels)
-def test_kernels_match_the_reference(row, dtype, isa):
-    compare_with_float64_reference(row, dtype)
-
-
-@each_dtype
-@each_row(lambda row: row.on_kernels)
-def test_gpu_kernels_match_the_reference(row, dtype, gpu_of_each_width):
+def test_kernels_match_the_reference(row, dtype, build):
     compare_with_float64_reference(row, dtype)
 
 

@@ -109,7 +109,7 @@ struct Exponentials {
       *this = other;
       other = lower;
     }
-    if (other.peak != -infinity()) total += other.total * exp(other.peak - peak);
+    if (other.total != 0) total += other.total * exp(other.peak - peak);
   }
 };
 
@@ -125,6 +125,7 @@ KERNEL softmax_totals(Teams teams, Layout layout, void* workspace, SOURCE x, rea
       [&](index_t line) {
         return [=, first = x + layout.line_start(line)](index_t i) {
           real_t value = scaled(widen(first[i * layout.inner.value]), scale);
+          if (value == -infinity()) return Exponentials::none();
           return Exponentials{value, 1 + (value - value)};  // an infinite peak spoils its line
         };
       },
