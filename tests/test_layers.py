@@ -12,7 +12,7 @@ LAYERS = [
     ["_cyx"],
     ["_backend"],
     ["_core"],
-    ["_ops"],
+    ["_ops", "_io"],
     ["_frontend"],
     ["base", "context", "util"],
     ["ndarray", "numpy", "numpy_extension", "autograd"],

@@ -33,6 +33,14 @@ class ExchangeError(MXNetError, BufferError):
     """An array cannot be shared with another library."""
 
 
+class FormatError(MXNetError, ValueError):
+    """A file is damaged, or not of the expected format."""
+
+
+class FileError(MXNetError, OSError):
+    """A file cannot be opened, read or written."""
+
+
 class AllocationError(MXNetError, MemoryError):
     """There is not enough memory for a result."""
 

@@ -6,6 +6,9 @@ from mxops.ndarray import random as random
 from mxops.ndarray._elementwise import *  # noqa: F403
 from mxops.ndarray.ndarray import NDArray as NDArray
 from mxops.ndarray.ndarray import nd_function as _function
+from mxops.ndarray.utils import load as load
+from mxops.ndarray.utils import load_frombuffer as load_frombuffer
+from mxops.ndarray.utils import save as save
 
 Convolution = _function(_ops.convolution.convolution)
 Deconvolution = _function(_ops.convolution.deconvolution)

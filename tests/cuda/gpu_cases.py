@@ -45,7 +45,7 @@ def check_last_image(name, *arguments, last_blocks=16):
     """
     images = [x.shape for x in arguments if getattr(x, "shape", ())[:1] == (1,)]
     batch = 2**32 // min(map(math.prod, images)) + 2
-    passed, results = [], []
+    backend, passed, results = current_backend(), [], []
     for argument in arguments:
         if hasattr(argument, "batch"):
             argument = argument._replace(batch=batch)
@@ -63,6 +63,6 @@ def check_last_image(name, *arguments, last_blocks=16):
         mock.patch.multiple(emulator.kernels, most_blocks=2048, last_blocks=last_blocks),
         mock.patch.object(emulator.arrays, "POISONED_BYTES", 0),
     ):
-        getattr(current_backend(), name)(*passed)
+        getattr(backend, name)(*passed)
     for found, expected in zip(results, run(reference, name, *arguments), strict=True):
         assert_close(found, expected, name)
