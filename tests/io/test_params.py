@@ -94,7 +94,7 @@ def test_mxnet_reads_and_writes_the_same(peer, path):
         pytest.skip(f"MXNet is not installed in {PEERS / peer}")
     nd.save(path, {dtype: nd.arange(6, dtype=dtype).reshape(2, 3) for dtype in ("f4", "f2", "i8")})
     ours = path.read_bytes()
-    script = "import sys, mxnet as mx; mx.set_np_shape(False); f = sys.argv[1]; "
+    script = "import sys, mxnet as mx; mx.npx.reset_np(); f = sys.argv[1]; "
     script += "mx.nd.save(f, mx.nd.load(f))"
     subprocess.run([python, "-c", script, path], check=True)
     assert path.read_bytes() == ours
