@@ -313,7 +313,7 @@ PRIMITIVE hvec narrow(int format, vec v) {
     return (hvec)_mm256_cvtps_ph((__m256)v, _MM_FROUND_TO_NEAREST_INT);
 #else
     ivec size = magnitude(v);
-    ivec normal = (size - (112 << 23) + 0xfff + (size >> 13 & 1)) >> 13;
+    ivec normal = (ivec)((uvec)size - (112 << 23) + 0xfff + ((uvec)size >> 13 & 1)) >> 13;
     ivec subnormal = (ivec)((vec)size + 0.5f) - (ivec)splat(0.5f);  /* one unit of 0.5f is 2**-24 */
     ivec body = iselect(size < 113 << 23, subnormal, normal);
     body = iselect(size >= 143 << 23, iselect(v != v, isplat(0x7e00), isplat(0x7c00)), body);
