@@ -6,7 +6,7 @@ from math import ceil, gcd, prod
 from typing import NamedTuple
 
 from mxops._backend.cpu.convolution.bands import Footprint, ceil_div
-from mxops._backend.cpu.convolution.design import LONGEST_SIDE, Design, Form, Lanes
+from mxops._backend.cpu.convolution.design import CHUNK_VECTORS, LONGEST_SIDE, Design, Form, Lanes
 from mxops._backend.cpu.convolution.prices import (
     L1_BYTES,
     L2_BYTES,
@@ -65,6 +65,11 @@ def _move(design: Design, is_source: bool, channels: int) -> _Move:
         runs = pixels / 8  # the core's own prefetching follows an even stride
     lines = pixels * channels * itemsize / LINE_BYTES + runs
     cycles = lines * line_price(array_bytes)
+    in_chunks = is_source and design.method.points > 1 and vectors > CHUNK_VECTORS
+    if problem.channels_last and (channels < every_channel or in_chunks):
+        # Each part of the channels walks the whole band, and finds it gone if it is large.
+        gone = missed(pixels * every_channel * itemsize, L2_BYTES / 2)
+        cycles += pixels * ceil_div(channels * itemsize, LINE_BYTES) * gone * PRICES.revisited_line
     if form is Form.IN_PLACE:
         price = PRICES.in_place_line if is_source else PRICES.written_line
         return _Move(cycles + lines * price, pixels * channels / lanes * is_source, 0)

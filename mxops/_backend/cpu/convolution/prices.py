@@ -54,6 +54,7 @@ class Prices:
     distant_run: float = 3.8
     distant_line: float = 1.1
     memory_line: float = 1.5
+    revisited_line: float = 3
     in_place_line: float = 1
     written_line: float = 2
     # Transforms
