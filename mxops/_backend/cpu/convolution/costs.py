@@ -69,7 +69,8 @@ def _move(design: Design, is_source: bool, channels: int) -> _Move:
     if problem.channels_last and (channels < every_channel or in_chunks):
         # Each part of the channels walks the whole band, and finds it gone if it is large.
         gone = missed(pixels * every_channel * itemsize, L2_BYTES / 2)
-        cycles += pixels * ceil_div(channels * itemsize, LINE_BYTES) * gone * PRICES.revisited_line
+        price = PRICES.chunked_line if in_chunks else PRICES.revisited_line
+        cycles += pixels * ceil_div(channels * itemsize, LINE_BYTES) * gone * price
     if form is Form.IN_PLACE:
         price = PRICES.in_place_line if is_source else PRICES.written_line
         return _Move(cycles + lines * price, pixels * channels / lanes * is_source, 0)

@@ -55,6 +55,7 @@ class Prices:
     distant_line: float = 1.1
     memory_line: float = 1.5
     revisited_line: float = 3
+    chunked_line: float = 8
     in_place_line: float = 1
     written_line: float = 2
     # Transforms
