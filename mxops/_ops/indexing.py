@@ -236,11 +236,13 @@ def _store(data: Buffer, key: Key, values: Buffer) -> None:
         if spread.size:
             rows, length = selection.rows(data)
             store_rows(data.reshape(-1, length), rows, spread.reshape(-1, length))
-    elif is_small(data, key):
-        data[key] = values
     else:
-        selection = Selection(data.shape, key)
+        # Even for one piece: NumPy 1.26 does not look for overlap.
         values = copy_of(values) if np.may_share_memory(values, data) else values
+        if is_small(data, key):
+            data[key] = values
+            return
+        selection = Selection(data.shape, key)
         values = blocks.stretched(values, selection.shape)
         for piece, block in selection.pieces():
             data[piece] = values[block]

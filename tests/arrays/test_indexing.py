@@ -114,3 +114,13 @@ def test_reshape_in_reverse_and_of_an_empty_batch():
 def test_out_is_checked(api):
     with pytest.raises(ValueError, match=r"out must be float32 of shape \(2,\), got .*\(3,\)"):
         api.exp(api.ones(2), out=api.ones(3))
+
+
+def test_assignment_by_array_reads_overlapping_values_first():
+    x, y, z = mx.np.arange(6), mx.np.arange(6), mx.np.array([1, 2, 0], dtype="int64")
+    x[np.arange(5, 0, -1)] = x[:5]
+    y[np.arange(6) > 1] = y[:4]
+    z[z] = mx.np.array([0, 0, 2], dtype="int64")
+    assert x.tolist() == [0, 4, 3, 2, 1, 0]
+    assert y.tolist() == [0, 1, 0, 1, 2, 3]
+    assert z.tolist() == [2, 0, 0]

@@ -76,7 +76,7 @@ def test_overlapping_writes_read_the_old_values():
     for array in x, expected:
         array[1:] += array[:-1]
         array[3:] = array[:-3]
-        array[np.arange(39, 9, -1)] = array[:30]
+        array[np.arange(39, 9, -1)] = array[:30] if array is x else array[:30].copy()
         array += array[7:8]
     mx.np.flip(x, out=x)
     assert x.tolist() == expected[::-1].tolist()
