@@ -10,14 +10,17 @@ on_a_real_gpu = pytest.mark.parametrize(
     "gpu", [pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True
 )
 
+IMPORTS_WRITABLE = np.lib.NumpyVersion(np.__version__) >= "2.2.5"
+
 
 def test_dlpack_with_numpy():
     values = np.arange(6.0).reshape(2, 3)
     x = npx.from_dlpack(values)
     values[0, 0] = 7
     assert type(x) is mx.np.ndarray and x[0, 0] == 7
-    shared = npx.from_numpy(values)
-    assert np.shares_memory(np.from_dlpack(shared), values)
+    assert np.shares_memory(np.from_dlpack(npx.from_numpy(values)), values)
+    if IMPORTS_WRITABLE:  # a read-only array cannot be exported again
+        assert np.shares_memory(np.from_dlpack(x), values)
     assert not hasattr(x, "__cuda_array_interface__")
 
 
@@ -31,7 +34,7 @@ def test_a_capsule_serves_once():
         nd.from_dlpack(capsule)
 
 
-@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.2.5", reason="it shares read-only")
+@pytest.mark.skipif(not IMPORTS_WRITABLE, reason="it shares read-only")
 def test_exported_weights_are_not_cached():
     x, w = nd.ones((1, 16, 8, 8)), nd.ones((16, 16, 3, 3))
     assert nd.Convolution(x, w, kernel=3, num_filter=16).mean().item() == 144
