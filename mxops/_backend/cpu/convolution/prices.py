@@ -1,7 +1,8 @@
 """What each step of the kernels costs, in cycles.
 
 The values are a least-squares fit to timings of many designs for random layers, on a core with two
-vector FMAs and two loads a cycle. benchmarks/fit_prices.py makes them.
+vector FMAs and two loads a cycle. benchmarks/fit_prices.py makes them. `revisited_line` and
+`chunked_line` are instead the best of a few values tried on channels-last layers.
 """
 
 from __future__ import annotations
