@@ -144,6 +144,11 @@ def _slide(design: Design, lines: int, width: int, taps: float) -> float:
     outputs = lines / parts
     load = PRICES.sliding_load * (1 + method.slides_down * method.vectors.bytes / LINE_BYTES)
     step = max(max(outputs, 7) * run * PRICES.sliding_fma, (outputs + 2 * run - 1) * load)
+    if method.slides_down and method.vectors.bytes < LINE_BYTES:
+        # Each row of each channel is a cache line, of which the tile uses only a part.
+        rows = outputs + run - 1
+        misses = rows * missed(design.depth_block * rows * 2 * LINE_BYTES, L1_BYTES)
+        step = step * (1 + PRICES.narrow_slide_share) + misses * PRICES.narrow_slide_miss
     span = design.depth_block * step + PRICES.sliding_run
     stores = outputs * PRICES.sliding_store * (1 + (method.target_in_place and width < lanes))
     tile = taps / run * span + stores + PRICES.sliding_tile

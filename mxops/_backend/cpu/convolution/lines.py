@@ -186,4 +186,4 @@ class LineDesign:
         target_bytes = self._planes * self.target_rows * self.target_length * vectors.itemsize
         for size in (source_bytes, target_bytes):
             cycles = cycles + size / LINE_BYTES * (line_price(size) + PRICES.line_moved)
-        return cycles
+        return cycles * (1 + (vectors.bytes < LINE_BYTES) * PRICES.narrow_line_share)

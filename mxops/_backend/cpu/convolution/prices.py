@@ -2,7 +2,8 @@
 
 The values are a least-squares fit to timings of many designs for random layers, on a core with two
 vector FMAs and two loads a cycle. benchmarks/fit_prices.py makes them. `revisited_line` and
-`chunked_line` are instead the best of a few values tried on channels-last layers.
+`chunked_line` are instead the best of a few values tried on channels-last layers, and the
+`narrow_` surcharges the best of a grid on thin layers with AVX2, on Zen 2.
 """
 
 from __future__ import annotations
@@ -88,6 +89,10 @@ class Prices:
     line_l2: float = 0.9
     line_set: float = 0.18
     line_l2_set: float = 0.66
+    # Surcharges on vectors narrower than a cache line, whose masks and shuffles also cost more
+    narrow_line_share: float = 0.6
+    narrow_slide_share: float = 0.45
+    narrow_slide_miss: float = 1
 
 
 PRICES = Prices()
