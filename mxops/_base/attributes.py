@@ -11,7 +11,13 @@ from typing import Any, TypeVar, cast
 import ml_dtypes
 import numpy as np
 
-from mxops._base.errors import ArgumentError, ArgumentTypeError, IndexingError, MXNetError
+from mxops._base.errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    IndexingError,
+    MXNetError,
+    UnsupportedError,
+)
 from mxops._base.geometry import Shape
 
 ShapeLike = int | Sequence[int] | None
@@ -101,6 +107,14 @@ def parse_ints(name: str, value: Any, repeat: int = 1) -> Shape:
     return tuple(map(int, items))
 
 
+def parse_floats(name: str, value: Any) -> tuple[float, ...]:
+    """Read numbers. None is the empty tuple, and a scalar a tuple of one."""
+    items = _literal(value)
+    if not isinstance(items, (tuple, list, range)):
+        items = () if items is None else (items,)
+    return tuple(parse_float(name, item) for item in items)
+
+
 def parse_shape(name: str, value: Any) -> Shape:
     shape = parse_ints(name, value)
     if any(size < 0 for size in shape):
@@ -126,7 +140,7 @@ def parse_axes(name: str, value: Any, ndim: int) -> Shape:
 def require_default(name: str, value: Any, *defaults: Any) -> None:
     """Refuse an MXNet argument that mxops does not act on, unless it asks for nothing."""
     if not any(type(value) is type(default) and value == default for default in defaults):
-        raise ArgumentError(f"{name}={value!r} is not supported")
+        raise UnsupportedError(f"{name}={value!r} is not supported")
 
 
 def _hashable(value: Any) -> Any:

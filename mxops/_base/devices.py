@@ -56,6 +56,8 @@ class Context:
 
 
 HOST = Context("cpu")
+# Arrays here have a shape and a dtype but no values. Running an operator on them infers shapes.
+ABSTRACT = Context("cpu", 2**31)
 
 
 class _Defaults(threading.local):

@@ -25,6 +25,10 @@ class IndexingError(ArgumentError, IndexError):
     """An index or axis is out of range or malformed."""
 
 
+class UnsupportedError(ArgumentError, NotImplementedError):
+    """MXNet has this, but mxops does not."""
+
+
 class DeviceError(ArgumentError):
     """Arrays that must be on one device are not."""
 

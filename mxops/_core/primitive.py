@@ -9,12 +9,15 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from mxops import _backend
+from mxops._backend.interface import Buffer
 from mxops._base import blocks
-from mxops._base.devices import require_same_device
+from mxops._base.devices import ABSTRACT, require_same_device
+from mxops._base.dtypes import COMPLEXES
 from mxops._base.errors import MXNetError
 from mxops._base.geometry import Shape
-from mxops._core.array import Array, Spec
+from mxops._core.array import Array, Spec, spec_of
 from mxops._core.destination import allocate_result
+from mxops._core.storage import allocate
 from mxops._core.tape import Edge, Node, Saved, live_edge, state
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -49,6 +52,23 @@ def saves_of(rule: Callable[..., Any], input_names: Sequence[str]) -> tuple[int,
     return tuple(_RESULT if name == "result" else input_names.index(name) for name in saved)
 
 
+def abstract(spec: Spec) -> Array:
+    """Make an array without values."""
+    return Array(allocate(*spec, ABSTRACT), ABSTRACT)
+
+
+def _have_values(inputs: Sequence[Array]) -> bool:
+    """Tell that no input is abstract, and check that all are on one device."""
+    first = inputs[0]._device
+    for array in inputs:
+        device = array._device
+        if device is ABSTRACT:
+            return False
+        if device._gpu != first._gpu:
+            require_same_device({"one input": first, "another": device})
+    return True
+
+
 class Primitive:
     """A function of arrays with one result, computed by NumPy or CuPy.
 
@@ -59,6 +79,9 @@ class Primitive:
     constant_in: ClassVar[tuple[str, ...]] = ()  # inputs whose gradient is zero
     takes_uniform_gradient: ClassVar[bool] = False
     elementwise: ClassVar[bool] = False  # `forward` can run on any block of the result alone
+    # Rules then see the conjugates of saved complex values, which turns the rule for real numbers
+    # into PyTorch's convention for complex ones.
+    holomorphic: ClassVar[bool] = True
     _vjps: dict[int, Vjp | None]
 
     def __init_subclass__(cls) -> None:
@@ -69,15 +92,13 @@ class Primitive:
             cls._vjps.update(dict.fromkeys(inputs, Vjp(inputs, saves_of(rule, names), rule)))
 
     def __call__(self, *inputs: Array) -> Array:
-        gpu = inputs[0]._device._gpu
-        for array in inputs:
-            if array._device._gpu != gpu:
-                require_same_device({"one input": inputs[0]._device, "another": array._device})
+        if not _have_values(inputs):
+            return abstract(self.infer(*inputs))
         result = self.evaluate(*inputs)
         if state.recording:
             edges = list(map(live_edge, inputs))
             if any(edges):
-                result._edge = (_Application(self, inputs, edges, result), 0)
+                result._edge = (_Application(self, inputs, edges, [result]), 0)
         return result
 
     @property
@@ -131,16 +152,69 @@ class Kernel(Primitive):
         return Array(out, device)
 
 
+class Several(Primitive):
+    """A primitive with a list of results.
+
+    `infer` gives a list, and `forward` takes a buffer for each result, which may be empty, before
+    the inputs'. In a gradient rule, `g` and `result` are lists, and an unused result's `g` is None.
+    """
+
+    def __call__(self, *inputs: Array) -> list[Array]:  # type: ignore[override]
+        if not _have_values(inputs):
+            return list(map(abstract, self.infer(*inputs)))
+        results = self.evaluate(*inputs)
+        if state.recording:
+            edges = list(map(live_edge, inputs))
+            if any(edges):
+                node = _Application(self, inputs, edges, results)
+                for output, result in enumerate(results):
+                    result._edge = (node, output)
+        return results
+
+    def infer(self, *inputs: Any, **named: Any) -> list[Spec]:  # type: ignore[override]
+        raise NotImplementedError
+
+    def evaluate(self, *inputs: Any, **named: Any) -> list[Array]:  # type: ignore[override]
+        device = inputs[0]._device
+        outs = [allocate(*spec, device) for spec in self.infer(*inputs)]
+        with np.errstate(all="ignore"):
+            self.forward(*outs, *[array._data for array in inputs])
+        return [Array(out, device) for out in outs]
+
+
+class _Conjugate(Primitive):
+    elementwise = True
+
+    def infer(self, x: Array) -> Spec:
+        return spec_of(x)
+
+    def forward(self, out: Buffer, x: Buffer) -> None:
+        np.conjugate(x, out=out)
+
+    @vjp("x")
+    def grad(self, g: Array) -> Array:
+        return conjugate(g)
+
+
+def conjugate(x: Array) -> Array:
+    """Give the complex conjugate. A real array is returned itself."""
+    return _Conjugate()(x) if x._data.dtype in COMPLEXES else x
+
+
 class _Application(Node):
     """A recorded call of a primitive."""
 
     __slots__ = ("_primitive", "_saved")
 
     def __init__(
-        self, primitive: Primitive, inputs: Sequence[Array], edges: list[Edge | None], result: Array
+        self,
+        primitive: Primitive,
+        inputs: Sequence[Array],
+        edges: list[Edge | None],
+        results: list[Array],
     ) -> None:
         self._primitive = primitive
-        self._saved: dict[int, Saved] = {}
+        self._saved: dict[int, list[Saved]] = {}
         parents, blocked = edges.copy(), []
         for position, edge in enumerate(edges):
             if edge is None:
@@ -152,10 +226,10 @@ class _Application(Node):
                 continue
             for source in rule.saves:
                 if source == _RESULT:
-                    self._saved[source] = Saved(result, None)
+                    self._saved[source] = [Saved(result, None) for result in results]
                 else:
-                    self._saved[source] = Saved(inputs[source], edges[source])
-        super().__init__([(result.shape, result._dtype)], parents, blocked)
+                    self._saved[source] = [Saved(inputs[source], edges[source])]
+        super().__init__(list(map(spec_of, results)), parents, blocked)
 
     @property
     def name(self) -> str:
@@ -169,21 +243,28 @@ class _Application(Node):
         self, gradients: Sequence[Array | None], wanted: Sequence[int]
     ) -> Sequence[Array | None]:
         primitive = self._primitive
+        head = list(gradients) if isinstance(primitive, Several) else gradients[0]
         found: dict[int, Array] = {}
         results: list[Array | None] = [None] * len(self.parents)
         for position in wanted:
             rule, parent = primitive.vjp_of(position), self.parents[position]
             assert rule and parent
             if position not in found:
-                values = rule.rule(primitive, gradients[0], *map(self._restore, rule.saves))
+                values = rule.rule(primitive, head, *map(self._restore, rule.saves))
                 several = len(rule.inputs) > 1
                 found.update(zip(rule.inputs, values if several else [values], strict=True))
             shape, _ = parent[0].outputs[parent[1]]
             results[position] = primitive.fit(found[position], shape)
         return results
 
-    def _restore(self, source: int) -> Array:
-        return self._saved[source].restore((self, 0) if source == _RESULT else None)
+    def _restore(self, source: int) -> Array | list[Array]:
+        values = [
+            saved.restore((self, output) if source == _RESULT else None)
+            for output, saved in enumerate(self._saved[source])
+        ]
+        if self._primitive.holomorphic:
+            values = list(map(conjugate, values))
+        return values if source == _RESULT and isinstance(self._primitive, Several) else values[0]
 
     def release(self) -> None:
         super().release()

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from mxops import _backend
 from mxops._backend.cuda import runtime
 from mxops._backend.interface import Buffer, WeightCache
 from mxops._base import blocks
-from mxops._base.devices import Context
+from mxops._base.devices import ABSTRACT, Context
 from mxops._base.dtypes import DType
 from mxops._base.errors import AllocationError, ArgumentError, SizeOverflowError
 from mxops._base.geometry import Shape
@@ -28,6 +30,9 @@ def require_addressable(shape: Shape, dtype: DType) -> None:
 
 def allocate(shape: Shape, dtype: DType, device: Context) -> Buffer:
     """Take an uninitialised buffer from the device's pool."""
+    if device is ABSTRACT:
+        require_addressable(shape, dtype)
+        return np.ndarray(shape, dtype, np.zeros(1, dtype), strides=(0,) * len(shape))
     backend = _backend.of(device)
     try:
         return backend.empty(shape, dtype)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mxops._backend.interface import Buffer
 from mxops._base.devices import Context
-from mxops._base.dtypes import BOOL, DType, DTypeLike, parse_dtype
+from mxops._base.dtypes import BOOL, COMPLEXES, DType, DTypeLike, parse_dtype
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec, alias
 from mxops._core.primitive import Primitive, Vjp, vjp
@@ -39,7 +39,7 @@ class View(Primitive):
 
 @dataclass
 class Copy(Primitive):
-    """The same values in new memory, converted from one dtype to another."""
+    """The same values in new memory, converted. A real dtype takes the real part."""
 
     source: DType
     dtype: DType
@@ -49,7 +49,8 @@ class Copy(Primitive):
         return x.shape, self.dtype
 
     def forward(self, out: Buffer, x: Buffer) -> None:
-        np.copyto(out, x, casting="unsafe")
+        narrows = x.dtype in COMPLEXES and out.dtype not in COMPLEXES and out.dtype != BOOL
+        np.copyto(out, x.real if narrows else x, casting="unsafe")
 
     def vjp_of(self, position: int) -> Vjp | None:
         return None if BOOL in (self.source, self.dtype) else super().vjp_of(position)

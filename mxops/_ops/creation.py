@@ -32,7 +32,7 @@ from mxops._ops.copies import copyto
 
 
 def numeric_values(name: str, source: Any) -> Buffer:
-    """See an array, a nested sequence or a scalar as a buffer of real numbers."""
+    """See an array, a nested sequence or a scalar as a buffer of numbers."""
     if isinstance(source, Array):
         return source._data
     if hasattr(source, "__cuda_array_interface__"):
@@ -41,8 +41,8 @@ def numeric_values(name: str, source: Any) -> Buffer:
         values = np.asarray(source)
     except ValueError as error:
         raise ArgumentError(f"{name} is not rectangular: {error}") from None
-    if values.dtype.kind not in "biuf" and values.dtype != BFLOAT16:
-        raise ArgumentTypeError(f"{name} must hold real numbers, got {source!r:.80}")
+    if values.dtype.kind not in "biufc" and values.dtype != BFLOAT16:
+        raise ArgumentTypeError(f"{name} must hold numbers, got {source!r:.80}")
     return values
 
 

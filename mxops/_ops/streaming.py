@@ -16,7 +16,8 @@ from mxops._base.dtypes import DType
 from mxops._base.geometry import Shape
 from mxops._core.array import Array
 from mxops._core.destination import allocate_result
-from mxops._core.tape import live_edge, state
+from mxops._core.tape import live_edge, scope, state
+from mxops._core.writing import mark_written
 from mxops._ops.broadcast import Sum, broadcast_shapes, with_ones
 
 # An elementwise function. Its arrays broadcast together; other arguments are passed as they are.
@@ -72,3 +73,13 @@ def sum_of(steps: Steps, inputs: Sequence[Array], axes: Shape, divisor: int = 1)
     with np.errstate(all="ignore"):
         Sum(shape, axes, divisor).add_blocks(out, compute)
     return Array(out, inputs[0]._device)
+
+
+def update(
+    steps: Callable[..., Sequence[Array]], targets: Sequence[Array], *inputs: object
+) -> None:
+    """Write the results of `steps(*inputs)` to `targets`, which may be among the inputs."""
+    with scope(recording=False, training=None):
+        for target, value in zip(targets, steps(*inputs), strict=True):
+            mark_written(target)
+            blocks.assign(target._data, value._data)

@@ -1,10 +1,12 @@
 """`nd`'s elementwise functions. The package re-exports every name without an underscore."""
 
 from mxops._frontend import export as _export
+from mxops._ops import activation as _activation
 from mxops._ops import arithmetic as _arithmetic
 from mxops._ops import maths as _maths
 from mxops._ops.elementwise import Elementwise as _Elementwise
 from mxops.ndarray.ndarray import NDArray
+from mxops.ndarray.ndarray import nd_function as _function
 
 
 def _unary(function: _Elementwise) -> _export.Function:
@@ -78,3 +80,12 @@ elemwise_add = _same_shape("add", _maths.add)
 elemwise_sub = _same_shape("sub", _maths.subtract)
 elemwise_mul = _same_shape("mul", _maths.multiply)
 elemwise_div = _same_shape("div", _maths.divide)
+
+Activation = _function(_activation.activation)
+LeakyReLU = _function(_activation.leaky_relu)
+relu = _function(_activation.relu)
+sigmoid = _function(_activation.sigmoid)
+softsign = _function(_activation.softsign)
+add_n = ElementWiseSum = _function(_arithmetic.add_n)
+clip = _function(_arithmetic.clip)
+where = _function(_arithmetic.where)

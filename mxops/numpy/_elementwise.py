@@ -5,6 +5,7 @@ from mxops._ops import arithmetic as _arithmetic
 from mxops._ops import maths as _maths
 from mxops._ops.elementwise import Elementwise as _Elementwise
 from mxops.numpy.multiarray import ndarray
+from mxops.numpy.multiarray import np_function as _function
 
 
 def _unary(function: _Elementwise) -> _export.Function:
@@ -67,3 +68,6 @@ less_equal = _binary(_maths.less_equal)
 logical_and = _binary(_maths.logical_and)
 logical_or = _binary(_maths.logical_or)
 logical_xor = _binary(_maths.logical_xor)
+
+clip = _function(_arithmetic.np_clip)
+where = _function(_arithmetic.np_where)

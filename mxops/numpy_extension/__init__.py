@@ -5,10 +5,24 @@ MXNet 2.0 renamed and reordered some arguments. Both names work; positionals fol
 
 from typing import Any as _Any
 
-from mxops import _ops, context, util
+from mxops import context, util
 from mxops._frontend import export as _export
+from mxops._ops import pooling as _pooling
+from mxops._ops import random as _random
 from mxops.numpy.multiarray import ndarray as _ndarray
 from mxops.numpy.multiarray import np_function as _function
+from mxops.numpy_extension import image as image
+from mxops.numpy_extension import random as random
+from mxops.numpy_extension._detection import *  # noqa: F403
+from mxops.numpy_extension._elementwise import *  # noqa: F403
+from mxops.numpy_extension._exchange import *  # noqa: F403
+from mxops.numpy_extension._indexing import *  # noqa: F403
+from mxops.numpy_extension._matrix import *  # noqa: F403
+from mxops.numpy_extension._network import *  # noqa: F403
+from mxops.numpy_extension._reductions import *  # noqa: F403
+from mxops.numpy_extension._samplers import *  # noqa: F403
+from mxops.numpy_extension._shapes import *  # noqa: F403
+from mxops.numpy_extension._vision import *  # noqa: F403
 
 cpu, cpu_pinned, gpu, num_gpus = context.cpu, context.cpu_pinned, context.gpu, context.num_gpus
 current_context = current_device = context.current_context
@@ -17,7 +31,7 @@ is_np_shape, is_np_array = util.is_np_shape, util.is_np_array
 is_np_default_dtype = util.is_np_default_dtype
 waitall, empty_cache = context.waitall, context.empty_cache
 gpu_memory_info = context.gpu_memory_info
-seed = _ops.random.seed
+seed = _random.seed
 
 _window_first = _export.positionals(
     *("stride", "pad", "pool_type", "pooling_convention", "global_pool", "cudnn_off"),
@@ -33,40 +47,7 @@ def _either_pooling_order(args: tuple[_Any, ...], kwargs: dict[str, _Any], out: 
     return _window_first(args, kwargs, out)
 
 
-convolution = _function(_ops.convolution.convolution, _export.default("num_filter", 7, 1))
-deconvolution = _function(_ops.convolution.deconvolution, _export.default("num_filter", 9, 1))
-fully_connected = _function(_ops.convolution.fully_connected, _export.rename(x="data"))
-pooling = _function(_ops.pooling.pooling, _either_pooling_order)
-im2col = _function(_ops.columns.im2col)
-col2im = _function(_ops.columns.col2im)
-batch_norm = _function(
-    _ops.normalization.batch_norm,
-    _export.rename(x="data", running_mean="moving_mean", running_var="moving_var"),
-)
-dropout = _function(_ops.random.dropout)
-embedding = _function(_ops.indexing.embedding)
+pooling = _function(_pooling.pooling, _either_pooling_order)
 
-activation = _function(_ops.activation.activation, _export.default("act_type", 1, "relu"))
-leaky_relu = _function(_ops.activation.leaky_relu)
-relu = _function(_ops.activation.relu)
-sigmoid = _function(_ops.activation.sigmoid)
-erf = _function(_ops.arithmetic.np_unary(_ops.maths.erf), _export.rename(data="x"))
-softmax = _function(_ops.softmax.softmax, _export.positionals("use_length", "dtype", after=4))
-log_softmax = _function(
-    _ops.softmax.log_softmax,
-    _export.positionals("length", "temperature", "use_length", "dtype", after=2),
-)
 
-from_numpy = _function(_ops.exchange.from_numpy)
-from_dlpack = _function(_ops.exchange.from_dlpack)
 to_dlpack_for_read = to_dlpack_for_write = _ndarray.to_dlpack_for_read
-reshape = _function(_ops.reshape.npx_reshape)
-reshape_like = _function(_ops.reshape.reshape_like)
-batch_flatten = _function(_ops.reshape.flatten)
-broadcast_like = _function(_ops.broadcast.broadcast_like)
-cast = _function(_ops.copies.cast)
-stop_gradient = _function(_ops.copies.stop_gradient)
-slice = _function(_ops.indexing.slice_)
-pick = _function(_ops.indexing.pick, _export.positionals("mode", "keepdims", after=3))
-one_hot = _function(_ops.indexing.one_hot, _export.rename(data="indices"))
-batch_dot = _function(_ops.matrix.batch_dot, _export.rename(a="lhs", b="rhs"))

@@ -1,6 +1,6 @@
 """`cupy.ndarray` in host memory. Like the real one, it never mixes with NumPy's arrays.
 
-It has only the members and functions that have been checked against CuPy 14. Using another fails.
+Using a member or function that CuPy 14 lacks fails.
 """
 
 import mmap
@@ -9,11 +9,21 @@ from types import SimpleNamespace
 
 import numpy as np
 
-METHODS = {"any", "astype", "copy", "fill", "max", "min", "prod", "ravel", "reshape", "sum"}
-METHODS |= {"swapaxes", "transpose", "view"}
 ATTRIBUTES = {"dtype", "itemsize", "nbytes", "ndim", "shape", "size"}
-FUNCTIONS = {"arange", "argmax", "argmin", "argsort", "clip", "concatenate", "copyto", "max", "min"}
-FUNCTIONS |= {"count_nonzero", "empty_like", "nonzero", "ones_like", "where", "zeros_like"}
+VIEWS = {"T", "imag", "real"}
+# What NumPy has and CuPy 14.2 lacks, and what would bring values to the host unseen.
+MISSING_METHODS = {"ctypes", "data", "flat", "item", "resize", "setflags", "tobytes", "tolist"}
+MISSING_FUNCTIONS = {"block", "einsum_path", "geomspace", "histogram_bin_edges", "insert"}
+MISSING_FUNCTIONS |= {"matrix_norm", "multi_dot", "nanpercentile", "nanquantile", "polyder"}
+MISSING_FUNCTIONS |= {
+    "polydiv",
+    "polyint",
+    "spacing",
+    "svdvals",
+    "unstack",
+    "vecdot",
+    "vector_norm",
+}
 VIEWING = {"broadcast_to", "may_share_memory", "ravel", "reshape", "swapaxes", "transpose", "view"}
 MEMORY_BYTES = 1 << 36
 POISONED_BYTES = 1 << 24  # larger buffers stay untouched, so that they take no memory
@@ -50,6 +60,8 @@ def _unwrapped(value, unwrap=on_current_device):
 def _wrapped(value, gpu):
     if isinstance(value, tuple):
         return tuple(_wrapped(item, gpu) for item in value)
+    if isinstance(value, list):
+        return [_wrapped(item, gpu) for item in value]
     return wrap(value, gpu) if isinstance(value, (np.ndarray, np.generic)) else value
 
 
@@ -74,7 +86,9 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
     def __getattr__(self, name):
         if name in ATTRIBUTES:
             return getattr(self._values, name)
-        if name not in METHODS:
+        if name in VIEWS:
+            return wrap(getattr(self._values, name), self.device.id)
+        if name in MISSING_METHODS or name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)
         method = getattr(np.ndarray, name)
         if name == "fill":
@@ -90,12 +104,14 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc, method, *inputs, **kwargs):
         assert method == "__call__" and "where" not in kwargs, (ufunc, method, kwargs)
+        assert ufunc.__name__ not in MISSING_FUNCTIONS, ufunc
         return _call(ufunc.__name__, ufunc, self, inputs, kwargs)
 
     def __array_function__(self, function, types, args, kwargs):
-        assert function.__name__ in FUNCTIONS | VIEWING, function
-        if function is np.argsort:
-            kwargs = {"kind": "stable"}
+        assert function.__name__ not in MISSING_FUNCTIONS, function
+        if function in (np.argsort, np.sort):
+            assert kwargs.get("kind") in (None, "stable"), kwargs
+            kwargs = kwargs | {"kind": "stable"}
         return _call(function.__name__, function, self, args, kwargs)
 
     def __len__(self):

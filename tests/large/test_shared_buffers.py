@@ -38,7 +38,7 @@ def test_an_unsuitable_buffer_is_copied_only_on_request(source):
     assert mx.nd.from_numpy(source, zero_copy=False).tolist() == source.tolist()
 
 
-@pytest.mark.parametrize("source", [[1, 2], None, np.ones(2, complex), np.array(["a"])])
+@pytest.mark.parametrize("source", [[1, 2], None, np.array(["a"])])
 def test_other_things_are_refused(source):
     with pytest.raises(TypeError, match="from_numpy"):
         mx.nd.from_numpy(source)

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 
+class _Large(np.random.Generator):
+    """A generator for which `any_shape` has about a million elements."""
+
+
 class Call:
     """The arguments of one call. Float inputs are differentiated; other inputs are indices."""
 
@@ -42,10 +46,16 @@ class Row:
     chooses_dtype: bool = False  # a float result need not have the inputs' dtype
     constants: tuple = ()  # float inputs that get no gradient
     mxnet: Callable = lambda call: True  # whether MXNet computes this call, and correctly
+    differentiable: bool = True  # False for a loss output, whose gradient is not its derivative
+    shaped_by_values: bool = False  # the result's shape depends on the inputs' values
+    large: Callable | None = None  # samples about a million elements, if `sample` does not grow
 
     def calls(self):
         rng = np.random.default_rng(zlib.crc32(self.name.encode()))
         return [self.sample(rng) for _ in range(self.draws)]
+
+    def large_call(self):
+        return (self.large or self.sample)(_Large(np.random.PCG64(0)))
 
     def variables(self, call):
         return [position for position in call.variables if position not in self.constants]
@@ -66,6 +76,8 @@ def between(rng, low, high, count=None):
 
 
 def any_shape(rng, min_rank=1):
+    if isinstance(rng, _Large):
+        return (16, 16, 64, 64) if min_rank > 3 else (64, 128, 128)
     return between(rng, 1, 4, between(rng, min_rank, 4))
 
 
@@ -79,3 +91,16 @@ def any_axis(rng, values):
 
 def ones(*shape, dtype=np.float64):
     return np.ones(shape, dtype)
+
+
+def chosen(rng, choices):
+    return {name: pick(rng, *options) for name, options in choices.items()}
+
+
+def of(shape=None, /, **choices):
+    """Sample data of one shape, or of any, with each attribute drawn from its choices."""
+    return lambda rng: Call(normal(rng, shape), **chosen(rng, choices))
+
+
+def without_inputs(**choices):
+    return lambda rng: Call(**chosen(rng, choices))

@@ -1,12 +1,12 @@
 """The operator table. Every operator has a row, and each row feeds every generic test."""
 
-import pytest
-import table_arrays
-import table_maths
-import table_network
-import table_windows
+from importlib import import_module
+from pathlib import Path
 
-ROWS = [*table_windows.ROWS, *table_network.ROWS, *table_maths.ROWS, *table_arrays.ROWS]
+import pytest
+
+_FAMILIES = sorted(Path(__file__).parent.glob("table_*.py"))
+ROWS = [row for family in _FAMILIES for row in import_module(family.stem).ROWS]
 
 
 def each_row(wanted=lambda row: True):
@@ -14,4 +14,4 @@ def each_row(wanted=lambda row: True):
 
 
 def has_gradients(row):
-    return bool(row.variables(row.calls()[0]))
+    return row.differentiable and bool(row.variables(row.calls()[0]))

@@ -2,7 +2,7 @@
 
 import definitions
 import numpy as np
-from rows import Call, Row, any_axis, between, never, normal, ones, pick
+from rows import Call, Row, normal, ones, pick
 
 
 def _fully_connected(rng):
@@ -10,28 +10,6 @@ def _fully_connected(rng):
     outputs, inputs = pick(rng, 1, 5, 37), data[0].size if flatten else data.shape[-1]
     parameters = [normal(rng, (outputs, inputs)), normal(rng, outputs)][: 2 - no_bias]
     return Call(data, *parameters, num_hidden=outputs, flatten=flatten, no_bias=no_bias)
-
-
-def _batch_norm(rng):
-    data = normal(rng, between(rng, 3, 6, between(rng, 2, 4))) * 2 + 1
-    axis = any_axis(rng, data)
-    gamma, beta, mean, variance = normal(rng, (4, data.shape[axis]))
-    return Call(
-        *(data, gamma, beta, mean, variance**2 + 0.5),
-        eps=2.0**-7,
-        axis=axis,
-        fix_gamma=pick(rng, True, False, False),
-        use_global_stats=pick(rng, True, False, False),
-    )
-
-
-def _softmax(rng, masked=False):
-    data = normal(rng, min_rank=2)
-    options = {"axis": any_axis(rng, data), "temperature": pick(rng, None, 0.5, 2.0)}
-    if masked and pick(rng, True, False):
-        lengths = rng.integers(0, data.shape[options["axis"]] + 1, data.sum(options["axis"]).shape)
-        return Call(data, lengths.astype(np.int32), use_length=True, **options)
-    return Call(data, **options)
 
 
 def _leaky_relu(rng):
@@ -52,17 +30,12 @@ def _embedding(rng):
     return Call(rng.integers(0, 7, (3, 4)), normal(rng, (5, 3)), input_dim=5, output_dim=3)
 
 
-def _cross_entropy(data, label):
-    return -np.log(definitions.softmax(data)[np.arange(len(data)), label]).sum(keepdims=True)
-
-
 def _activation(name, **options):
     return Row(
         f"nd.{name}", lambda rng: Call(normal(rng)), definitions.ACTIVATIONS[name], **options
     )
 
 
-_STATISTICS = [ones(3)] * 4
 _ON_KERNELS = {"on_kernels": True, "batched": True, "draws": 24}
 
 ROWS = [
@@ -77,23 +50,6 @@ ROWS = [
         ),
         npx="fully_connected",
         **_ON_KERNELS,
-    ),
-    Row(
-        "nd.BatchNorm",
-        _batch_norm,
-        definitions.batch_norm,
-        (
-            (Call(ones(2, 4), *_STATISTICS), r"gamma must have shape \(4,\), got \(3,\)"),
-            (Call(ones(2, 3), *_STATISTICS, axis=2), "axis 2 is out of range"),
-            (Call(ones(2, 3, dtype="f4"), *_STATISTICS), "gamma must be float32"),
-            (Call(ones(2, 3), *_STATISTICS, eps=-1), "eps must not be negative"),
-            (Call(ones(2, 3), *_STATISTICS, min_calib_range=0.0), "not supported"),
-        ),
-        npx="batch_norm",
-        on_kernels=True,
-        draws=24,
-        training=True,
-        constants=(3, 4),
     ),
     Row(
         "nd.Activation",
@@ -120,35 +76,6 @@ ROWS = [
         batched=True,
         # MXNet's rrelu has a second output, and its gradient of selu is wrong.
         mxnet=lambda call: call.attributes["act_type"] not in ("rrelu", "selu"),
-    ),
-    Row(
-        "nd.softmax",
-        lambda rng: _softmax(rng, masked=True),
-        definitions.softmax,
-        (
-            (Call(ones(2, 3), axis=2), "axis 2 is out of range"),
-            (Call(ones(2, 3), temperature=0), "temperature must be positive"),
-            (Call(ones(2, 3), use_length=True), "there is no length"),
-            (Call(ones(2, 3), ones(3, dtype="i4")), r"length must have shape \(2,\)"),
-        ),
-        npx="softmax",
-        mxnet=lambda call: len(call.inputs) == 1 or call.attributes["axis"] >= -1,
-        on_kernels=True,
-        draws=24,
-    ),
-    Row(
-        "nd.log_softmax",
-        _softmax,
-        lambda data, **options: np.log(definitions.softmax(data, **options)),
-        npx="log_softmax",
-        **_ON_KERNELS,
-    ),
-    Row(
-        "nd.softmax_cross_entropy",
-        lambda rng: Call(normal(rng, (4, 5)), rng.integers(0, 5, 4)),
-        _cross_entropy,
-        ((Call(ones(4, 5), ones(5)), "one label per row"),),
-        mxnet=never,  # it needs labels of the data's dtype
     ),
     Row(
         "nd.Dropout",

@@ -32,15 +32,15 @@ def name_in(peer, row):
 
 
 @functools.cache
-def replies_of(peer):
-    """Run the whole table in one process, since MXNet takes a second to start."""
+def replies_of(peer, names):
+    """Run the named rows in one process, since MXNet takes a second to start."""
     python = PEERS / peer / "bin" / "python"
     if not python.exists():
         return None
     requests = {
         (row.name, number): (name, list(map(driver.pack, call.inputs)), *options_of(row, call))
         for row in ROWS
-        if (name := name_in(peer, row))
+        if row.name in names and (name := name_in(peer, row))
         for number, call in enumerate(comparable_calls(row))
     }
     with tempfile.TemporaryDirectory() as folder:
@@ -51,8 +51,14 @@ def replies_of(peer):
         return dict(zip(requests, pickle.loads(answered.read_bytes()), strict=True))
 
 
-def compare(peer, row):
-    replies = replies_of(peer)
+@pytest.fixture(scope="module")
+def selected(request):
+    calls = (item.callspec for item in request.session.items if item.module is request.module)
+    return frozenset(call.params["row"].name for call in calls)
+
+
+def compare(peer, row, selected):
+    replies = replies_of(peer, selected)
     if replies is None:
         pytest.skip(f"MXNet is not installed in {PEERS / peer}")
     for number, call in enumerate(comparable_calls(row)):
@@ -65,10 +71,10 @@ def compare(peer, row):
 
 
 @each_row(lambda row: name_in("mx1", row) and comparable_calls(row))
-def test_agrees_with_mxnet_1(row):
-    compare("mx1", row)
+def test_agrees_with_mxnet_1(row, selected):
+    compare("mx1", row, selected)
 
 
 @each_row(lambda row: name_in("mx2", row) and comparable_calls(row))
-def test_agrees_with_mxnet_2(row):
-    compare("mx2", row)
+def test_agrees_with_mxnet_2(row, selected):
+    compare("mx2", row, selected)

@@ -11,7 +11,10 @@ from table import ROWS, each_row
 import mxops as mx
 from mxops import _backend
 from mxops._backend import reference
+from mxops._core.array import spec_of
+from mxops._core.primitive import abstract
 from mxops._core.registry import OPERATORS
+from mxops._frontend.export import adopt
 
 TOLERANCES = {
     np.dtype(np.float64): 1e-12,
@@ -73,6 +76,15 @@ def test_npx_gives_the_same(row):
         results, gradients = evaluate(row, call)
         twins, twin_gradients = evaluate(row, call, f"npx.{row.npx}")
         assert_close(twins + twin_gradients, results + gradients, 0, call)
+
+
+@each_row(lambda row: has_inputs(row) and not row.shaped_by_values and row.name[:3] != "np.")
+def test_shapes_follow_from_shapes(row):
+    for call in row.calls()[:6]:
+        arrays = arrays_of(row, call)
+        expected = invoke(row, call, arrays)
+        blanks = [adopt(abstract(spec_of(array)), type(array)) for array in arrays]
+        assert list(map(spec_of, invoke(row, call, blanks))) == list(map(spec_of, expected)), call
 
 
 def _strided(row, values):

@@ -1,0 +1,1 @@
+"""`nd`'s names for optimizer updates."""

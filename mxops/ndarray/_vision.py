@@ -1,0 +1,1 @@
+"""`nd`'s names for resampling and pooling regions of images."""

@@ -1,0 +1,1 @@
+"""`nd.contrib`'s names for elementwise functions."""

@@ -1,0 +1,1 @@
+"""`nd.contrib`'s names for indexing, sorting and searching."""

@@ -1,0 +1,1 @@
+"""`nd.contrib`'s names for resampling and pooling regions of images."""

@@ -1,0 +1,1 @@
+"""`np`'s names for files, other libraries and control flow."""

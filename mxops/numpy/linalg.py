@@ -1,0 +1,1 @@
+"""Linear algebra, as in `numpy.linalg`."""

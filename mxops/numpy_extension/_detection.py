@@ -1,0 +1,1 @@
+"""`npx`'s names for boxes, losses and recurrent layers."""

@@ -1,0 +1,7 @@
+"""`npx`'s names for files, other libraries and control flow."""
+
+from mxops._ops import exchange as _exchange
+from mxops.numpy.multiarray import np_function as _function
+
+from_numpy = _function(_exchange.from_numpy)
+from_dlpack = _function(_exchange.from_dlpack)

@@ -1,0 +1,13 @@
+"""`npx`'s names for making, reshaping and rearranging arrays."""
+
+from mxops._ops import broadcast as _broadcast
+from mxops._ops import copies as _copies
+from mxops._ops import reshape as _reshape
+from mxops.numpy.multiarray import np_function as _function
+
+reshape = _function(_reshape.npx_reshape)
+reshape_like = _function(_reshape.reshape_like)
+batch_flatten = _function(_reshape.flatten)
+broadcast_like = _function(_broadcast.broadcast_like)
+cast = _function(_copies.cast)
+stop_gradient = _function(_copies.stop_gradient)

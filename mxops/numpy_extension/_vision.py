@@ -1,0 +1,1 @@
+"""`npx`'s names for resampling and pooling regions of images."""

@@ -1,0 +1,1 @@
+"""The samplers that NumPy lacks."""
