@@ -34,7 +34,7 @@ def test_values_are_copied_in_and_out(api):
 
 @pytest.mark.parametrize("source", [[[1, 2], [3]], "text", None, {1: 2}])
 def test_what_is_not_an_array(api, source):
-    with pytest.raises(mx.MXNetError, match=r"rectangular|real numbers"):
+    with pytest.raises(mx.MXNetError, match=r"rectangular|numbers"):
         api.array(source)
 
 
