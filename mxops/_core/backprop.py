@@ -12,6 +12,7 @@ from mxops._base import blocks
 from mxops._base.errors import MXNetError, blame
 from mxops._core.array import Array, Spec, storage_of
 from mxops._core.primitive import Primitive, vjp
+from mxops._core.registry import observed, observers
 from mxops._core.storage import allocate, copy_of
 from mxops._core.tape import Edge, Node, Variable, state
 from mxops._core.writing import mark_written, move_into
@@ -165,7 +166,8 @@ def _step(node: Node, pending: _Pending, useful: set[Node]) -> None:
         raise MXNetError(_FREED)
     wanted = {i: edge for i, edge in enumerate(node.parents) if edge and edge[0] in useful}
     try:
-        gradients = node.backward(pending.pop(node), list(wanted))
+        run = observed(f"_backward_{node.name}", node.backward) if observers else node.backward
+        gradients = run(pending.pop(node), list(wanted))
         for position, edge in wanted.items():
             gradient = gradients[position]
             if gradient is not None:

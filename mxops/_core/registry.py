@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any, TypeVar
 
 Operator = Callable[..., Any]
 Body = TypeVar("Body", bound=Operator)
 
 OPERATORS: dict[str, Operator] = {}
+# Each is given the name of every call that a user makes, and of every step of a backward pass.
+observers: list[Callable[[str], AbstractContextManager[Any]]] = []
 
 
 def operator(name: str) -> Callable[[Body], Body]:
@@ -25,3 +28,15 @@ def operator(name: str) -> Callable[[Body], Body]:
         return body
 
     return register
+
+
+def observed(name: str, body: Operator) -> Operator:
+    """Make the observers' scopes surround a call. Callers test for `observers` first, for speed."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with ExitStack() as scopes:
+            for observer in observers:
+                scopes.enter_context(observer(name))
+            return body(*args, **kwargs)
+
+    return call

@@ -16,7 +16,7 @@ from mxops._base.attributes import SCALAR_TYPES
 from mxops._base.errors import ArgumentError, ArgumentTypeError, DeviceError, MXNetError, blame
 from mxops._core.array import Array, require_together, spec_of
 from mxops._core.destination import lend
-from mxops._core.registry import Operator
+from mxops._core.registry import Operator, observed, observers
 from mxops._core.writing import mark_written, move_into, require_writable
 
 Arguments = tuple[Any, ...]
@@ -95,9 +95,10 @@ def export(body: Operator, cls: type[Array] | None, *adapters: Adapter) -> Funct
             if several:
                 first = args[0] if args else kwargs.get(parameters[0].name)
                 _require_arrays(args if variadic else first, family)
+            run = observed(title, body) if observers else body
             if out is None:
-                return adopt(body(*args, **kwargs), family)
-            return _into(out, family, body, args, kwargs)
+                return adopt(run(*args, **kwargs), family)
+            return _into(out, family, run, args, kwargs)
         except DeviceError as error:
             raise blame(title, _with_names(error, inputs, args, kwargs)) from None
         except (MXNetError, MemoryError) as error:

@@ -11,6 +11,7 @@ from mxops._backend.arithmetic import Operation, compute
 from mxops._base.attributes import SCALAR_TYPES
 from mxops._base.errors import MXNetError, blame
 from mxops._core.array import Array
+from mxops._core.registry import observed, observers
 from mxops._core.tape import state
 from mxops._frontend.export import adopt, method, require_array
 from mxops._ops import maths
@@ -29,11 +30,14 @@ def _general(function: Elementwise, reflected: bool = False, in_place: bool = Fa
                 if not isinstance(other, (Array, np.ndarray, list, tuple)):
                     return NotImplemented
                 other = self._convert_operand(other)
+            run: Any = update if in_place else apply
+            if observers:
+                run = observed(function.name, run)
             if in_place:
-                update(function, cls._promote, self, other)
+                run(function, cls._promote, self, other)
                 return self
             operands = (other, self) if reflected else (self, other)
-            return adopt(apply(function, cls._promote, *operands), cls)
+            return adopt(run(function, cls._promote, *operands), cls)
         except (MXNetError, MemoryError) as error:
             raise blame(function.name, error) from None
 
@@ -46,7 +50,7 @@ def _direct(function: Elementwise, operation: Operation, reflected: bool = False
 
     def operate(self: Arithmetic, other: Any) -> Any:
         cls, kind = type(self), type(other)
-        if (kind is cls or kind is float or kind is int) and not state.recording:
+        if (kind is cls or kind is float or kind is int) and not (state.recording or observers):
             x, y = self._data, other._data if kind is cls else other
             if self._device._gpu is not None or (kind is cls and other._device._gpu is not None):
                 return general(self, other)

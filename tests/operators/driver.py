@@ -1,11 +1,14 @@
 """Runs calls from the table on `mx`, which is mxops or real MXNet.
 
-As a script, it runs a file of requests on MXNet: `driver.py REQUESTS REPLIES`.
+As a script, it runs a file of requests on MXNet: `driver.py REQUESTS REPLIES`. Without arguments,
+it times the requests that it reads from its input.
 """
 
 import functools
+import os
 import pickle
 import sys
+import time
 
 import numpy as np
 
@@ -49,6 +52,43 @@ def evaluate(mx, name, inputs, attributes, variables, training, takes_list):
     return values, [arrays[position].grad.asnumpy() for position in variables]
 
 
+def _fastest(step, seconds):
+    times = []
+    while len(times) < 2 or ((sum(times[1:]) < seconds or len(times) < 4) and times[-1] < 1):
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def measure(mx, name, inputs, attributes, variables, training, takes_list, seconds):
+    """Give the least time of a call, and of its backward pass if it has one."""
+    function, arrays = function_named(mx, name), [to_array(mx, name, x) for x in inputs]
+
+    def forward():
+        results = function(*([arrays] if takes_list else arrays), **attributes)
+        results = list(results) if isinstance(results, (list, tuple)) else [results]
+        results[0].wait_to_read()
+        return results
+
+    def backward():
+        mx.autograd.backward(results, heads, retain_graph=True, train_mode=training)
+        mx.nd.waitall()
+
+    with mx.autograd.pause(train_mode=training):
+        times = [_fastest(forward, seconds), None]
+    try:
+        for position in variables:
+            arrays[position].attach_grad()
+        with mx.autograd.record(train_mode=training):
+            results = forward()
+        heads = [to_array(mx, name, np.ones(x.shape, x.dtype)) for x in results]
+        times[1] = _fastest(backward, seconds) if variables else None
+    except mx.MXNetError:  # there is no gradient
+        pass
+    return times
+
+
 def pack(values):
     """Describe an array in a form that any version of NumPy can unpickle."""
     return values.tobytes(), values.dtype.name, values.shape
@@ -76,5 +116,20 @@ def _serve(requests_path, replies_path):
         pickle.dump(replies, file)
 
 
+def _serve_times():
+    replies = os.fdopen(os.dup(1), "wb", 0)
+    os.dup2(2, 1)  # MXNet prints
+    import mxnet
+
+    while True:
+        name, inputs, *options = pickle.load(sys.stdin.buffer)
+        mxnet.npx.reset_np() if name.startswith("nd.") else mxnet.npx.set_np()
+        try:
+            times = measure(mxnet, name, list(map(unpack, inputs)), *options)
+        except Exception:
+            times = [None, None]
+        pickle.dump(times, replies)
+
+
 if __name__ == "__main__":
-    _serve(*sys.argv[1:])
+    _serve(*sys.argv[1:]) if sys.argv[1:] else _serve_times()
