@@ -109,6 +109,15 @@ def np_array(object: Any, dtype: DTypeLike = None, ctx: Context | None = None) -
     return _converted(object, values, values.shape, parse_dtype(dtype, modes.default_float()), ctx)
 
 
+def as_array(value: Any, device: Context | None = None) -> Array:
+    """Give an array as it is, and convert anything else. Python's floats take the default dtype."""
+    if isinstance(value, Array):
+        return value
+    values = numeric_values("the input", value)
+    untyped = values.dtype == FLOAT64 and not hasattr(value, "dtype")
+    return np_array(values, modes.default_float() if untyped else None, device)
+
+
 @operator("_full")
 def full(
     shape: ShapeLike, val: float, ctx: Context | None = None, dtype: DTypeLike = None

@@ -4,7 +4,10 @@ from mxops._ops import arrange as _arrange
 from mxops._ops import broadcast as _broadcast
 from mxops._ops import copies as _copies
 from mxops._ops import creation as _creation
+from mxops._ops import diagonals as _diagonals
+from mxops._ops import padding as _padding
 from mxops._ops import reshape as _reshape
+from mxops._ops import sequences as _sequences
 from mxops.ndarray.ndarray import nd_function as _function
 
 array = _function(_creation.array)
@@ -33,3 +36,8 @@ split = SliceChannel = _function(_arrange.split)
 flip = reverse = _function(_arrange.flip)
 tile = _function(_arrange.tile)
 repeat = _function(_arrange.repeat)
+pad = Pad = _function(_padding.pad)
+diag = _function(_diagonals.diag)
+SequenceMask = _function(_sequences.sequence_mask)
+SequenceLast = _function(_sequences.sequence_last)
+SequenceReverse = _function(_sequences.sequence_reverse)

@@ -8,7 +8,10 @@ from mxops._ops import arrange as _arrange
 from mxops._ops import broadcast as _broadcast
 from mxops._ops import copies as _copies
 from mxops._ops import creation as _creation
+from mxops._ops import diagonals as _diagonals
+from mxops._ops import padding as _padding
 from mxops._ops import reshape as _reshape
+from mxops.numpy._adapters import giving_tuple as _giving_tuple
 from mxops.numpy.multiarray import ndarray as _ndarray
 from mxops.numpy.multiarray import np_function as _function
 
@@ -47,3 +50,19 @@ def asarray(obj: _Any, dtype: _Any = None, **options: _Any) -> _Any:
     if isinstance(obj, _ndarray) and not options and _parse_dtype(dtype, obj.dtype) == obj.dtype:
         return obj
     return array(obj, dtype, **options)
+
+
+pad = _function(_padding.np_pad)
+resize = _function(_padding.resize)
+diag = _function(_diagonals.np_diag, _export.rename(array="v"))
+diagflat = _function(_diagonals.diagflat, _export.rename(array="v"))
+diagonal = _function(_diagonals.diagonal)
+fill_diagonal = _function(_diagonals.fill_diagonal)
+tri = _function(_diagonals.tri)
+tril = _function(_diagonals.tril)
+triu = _function(_diagonals.triu)
+tril_indices = _giving_tuple(_function(_diagonals.tril_indices))
+triu_indices = _giving_tuple(_function(_diagonals.triu_indices))
+tril_indices_from = _giving_tuple(_function(_diagonals.tril_indices_from))
+triu_indices_from = _giving_tuple(_function(_diagonals.triu_indices_from))
+diag_indices_from = _giving_tuple(_function(_diagonals.diag_indices_from))

@@ -2,7 +2,9 @@
 
 from mxops._ops import broadcast as _broadcast
 from mxops._ops import copies as _copies
+from mxops._ops import padding as _padding
 from mxops._ops import reshape as _reshape
+from mxops._ops import sequences as _sequences
 from mxops.numpy.multiarray import np_function as _function
 
 reshape = _function(_reshape.npx_reshape)
@@ -11,3 +13,7 @@ batch_flatten = _function(_reshape.flatten)
 broadcast_like = _function(_broadcast.broadcast_like)
 cast = _function(_copies.cast)
 stop_gradient = _function(_copies.stop_gradient)
+pad = _function(_padding.pad)
+sequence_mask = _function(_sequences.sequence_mask)
+sequence_last = _function(_sequences.sequence_last)
+sequence_reverse = _function(_sequences.sequence_reverse)
