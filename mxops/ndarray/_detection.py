@@ -1,1 +1,13 @@
 """`nd`'s names for boxes, losses and recurrent layers."""
+
+from mxops._ops import losses as _losses
+from mxops.ndarray.ndarray import nd_function as _function
+
+SoftmaxOutput = Softmax = _function(_losses.softmax_output)
+LinearRegressionOutput = _function(_losses.linear_regression_output)
+LogisticRegressionOutput = _function(_losses.logistic_regression_output)
+MAERegressionOutput = _function(_losses.mae_regression_output)
+SVMOutput = _function(_losses.svm_output)
+MakeLoss = _function(_losses.make_scaled_loss)
+make_loss = _function(_losses.make_loss)
+IdentityAttachKLSparseReg = _function(_losses.identity_attach_kl_sparse_reg)

@@ -1,0 +1,341 @@
+"""Loss outputs: they give a prediction, and in backward the gradient of a loss on it.
+
+That gradient starts the pass, so the head gradient is ignored.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from mxops._backend import arithmetic
+from mxops._backend.interface import Buffer
+from mxops._base.attributes import parse_bool, parse_choice, parse_float, parse_fraction
+from mxops._base.dtypes import INT64, accumulator, require_float, require_real
+from mxops._base.errors import ArgumentError
+from mxops._base.geometry import Shape
+from mxops._core.array import Array, Spec, alias, require_together, spec_of
+from mxops._core.primitive import Primitive, vjp
+from mxops._core.registry import Operator, operator
+from mxops._core.tape import state
+from mxops._ops import maths
+from mxops._ops.activation import sigmoid
+from mxops._ops.broadcast import Broadcast, Sum
+from mxops._ops.copies import as_dtype, copy, view
+from mxops._ops.creation import filled, positions
+from mxops._ops.elementwise import scalar_array, select
+from mxops._ops.indexing import slice_axis
+from mxops._ops.softmax import Softmax
+from mxops._ops.streaming import fused, sum_of, update
+
+Normalization = Literal["null", "batch", "valid"]
+_NORMALIZATIONS: tuple[Normalization, ...] = ("null", "batch", "valid")
+
+
+@dataclass
+class _LossOutput(Primitive):
+    """`predict(data)`, whose gradient is `slope(prediction, label)`."""
+
+    predict: Callable[[Array], Array]
+    slope: Callable[[Array, Array], Array]
+    uses_head: bool = False
+    constant_in = ("label",)
+    takes_uniform_gradient = True
+
+    def infer(self, data: Array, label: Array) -> Spec:
+        return spec_of(data)
+
+    def evaluate(self, data: Array, label: Array) -> Array:
+        return self.predict(alias(data) if state.recording else data)
+
+    @vjp("data")
+    def grad(self, g: Array, result: Array, label: Array) -> Array:
+        slope = self.slope(as_dtype(result, accumulator(g._dtype)), label)
+        slope = view(as_dtype(slope, g._dtype), g.shape)
+        return maths.multiply(slope, g) if self.uses_head else slope
+
+
+class _Copy(Primitive):
+    def infer(self, x: Array) -> Spec:
+        return spec_of(x)
+
+    def evaluate(self, x: Array) -> Array:
+        return copy(alias(x))
+
+
+@dataclass
+class _Loss(_Copy):
+    """A copy, whose gradient is `scale` everywhere."""
+
+    scale: float
+    takes_uniform_gradient = True
+
+    @vjp("x")
+    def grad(self, g: Array) -> Array:
+        return filled(g.shape, self.scale, g._dtype, g._device)
+
+
+@dataclass
+class _Regraded(_Copy):
+    """A copy, whose gradient is `slope(g, x)`."""
+
+    slope: Callable[[Array, Array], Array]
+
+    @vjp("x")
+    def grad(self, g: Array, x: Array) -> Array:
+        return self.slope(g, x)
+
+
+@dataclass
+class _LessOneHot(Primitive):
+    """`(y - height * one_hot(label)) * weight`, with the classes on the middle of three axes."""
+
+    height: float
+    constant_in = ("label", "weight")
+
+    def infer(self, y: Array, label: Array, weight: Array) -> Spec:
+        return spec_of(y)
+
+    def forward(self, out: Buffer, y: Buffer, label: Buffer, weight: Buffer) -> None:
+        arithmetic.multiply(y, weight, out)
+        _, classes, inner = out.shape
+        chosen = label.reshape(-1)
+        (samples,) = np.nonzero((chosen >= 0) & (chosen < classes))
+        places = (samples // inner * classes + chosen[samples]) * inner + samples % inner
+        weights = weight.reshape(-1)[samples] if weight.ndim else weight
+        out.reshape(-1)[places] -= self.height * weights
+
+    @vjp("y")
+    def grad(self, g: Array, weight: Array) -> Array:
+        return maths.multiply(g, weight)
+
+
+def _check(data: Array, label: Array, shapes: list[Shape]) -> None:
+    """Check the inputs of a loss, whose label must have one of `shapes`."""
+    require_float("data", data._dtype)
+    require_real("label", label._dtype)
+    if not data.ndim:
+        raise ArgumentError("data must have a batch axis, got shape ()")
+    if label.shape not in shapes:
+        options = " or ".join(map(str, dict.fromkeys(shapes)))
+        raise ArgumentError(
+            f"label must have shape {options} for data of shape {data.shape}, got {label.shape}"
+        )
+
+
+def _per_count(scale: float, counted: Callable[[Array], Array], x: Array, like: Array) -> Array:
+    """Divide `scale` by the number of elements of `x` that are `counted`, or by 1 if none is."""
+    count = sum_of(lambda part: as_dtype(counted(part), INT64), [x], tuple(range(x.ndim)))
+    divisor = as_dtype(maths.maximum(view(count, ()), 1), accumulator(like._dtype))
+    return as_dtype(maths.divide(scale, divisor), like._dtype)
+
+
+def _per_row(label: Array, shape: Shape) -> Array:
+    """Give `label` a shape, dropping any surplus: MXNet asks for labels that it never reads."""
+    if label.size > math.prod(shape):
+        label = slice_axis(view(label, (label.size,)), 0, 0, math.prod(shape))
+    return view(label, shape)
+
+
+@operator("SoftmaxOutput")
+def softmax_output(
+    data: Array,
+    label: Array,
+    grad_scale: float = 1.0,
+    ignore_label: float = -1.0,
+    multi_output: bool = False,
+    use_ignore: bool = False,
+    preserve_shape: bool = False,
+    normalization: Normalization = "null",
+    out_grad: bool = False,
+    smooth_alpha: float = 0.0,
+) -> Array:
+    """Give the softmax of each sample, with the gradient of its cross entropy with `label`.
+
+    The classes are on axis 1 with `multi_output`, and on the last with `preserve_shape`.
+    """
+    scale = parse_float("grad_scale", grad_scale)
+    ignored = parse_float("ignore_label", ignore_label)
+    multiple = parse_bool("multi_output", multi_output) and data.ndim > 1
+    ignores = parse_bool("use_ignore", use_ignore)
+    mode = parse_choice("normalization", normalization, _NORMALIZATIONS)
+    alpha = parse_fraction("smooth_alpha", smooth_alpha) * (not multiple)
+    batch, rest = data.shape[:1], data.shape[2:]
+    if multiple:
+        outer, classes, inner = data.shape[0], data.shape[1], math.prod(rest)
+        _check(data, label, [batch + rest, (*batch, 1, *rest), (*batch, inner), data.shape])
+    else:
+        cut = -1 if parse_bool("preserve_shape", preserve_shape) else 1
+        _check(data, label, [data.shape[:cut], data.shape[:-1] or data.shape, data.shape])
+        outer, classes, inner = math.prod(data.shape[:cut]), math.prod(data.shape[cut:]), 1
+
+    def slope(y: Array, label: Array) -> Array:
+        if label.shape == y.shape:  # a distribution
+            return fused(_scaled_error, y, label, scale)
+        chosen = as_dtype(label, INT64)
+        if mode == "valid":
+            weight = _per_count(scale, lambda x: maths.not_equal(x, ignored), chosen, y)
+        else:
+            count = label.size if mode == "batch" else inner
+            weight = scalar_array(scale / max(count, 1), y._dtype, y._device)
+        chosen = _per_row(chosen, (outer, 1, inner))
+        if ignores:
+            weight = select(maths.equal(chosen, ignored), 0, weight)
+        floor = alpha / max(classes - 1, 1)
+        y = view(maths.subtract(y, floor) if alpha else y, (outer, classes, inner))
+        return _LessOneHot(1 - alpha - floor)(y, chosen, weight)
+
+    softmax = Softmax(1, (outer, classes, inner), 1.0, False)
+    return _LossOutput(softmax, slope, parse_bool("out_grad", out_grad))(data, label)
+
+
+def _scaled_error(y: Array, label: Array, scale: float) -> Array:
+    return maths.multiply(maths.subtract(y, as_dtype(label, y._dtype)), scale)
+
+
+def _scaled_sign(y: Array, label: Array, scale: float) -> Array:
+    return maths.multiply(maths.sign(maths.subtract(y, as_dtype(label, y._dtype))), scale)
+
+
+def _regression(
+    name: str, predict: Callable[[Array], Array], error: Callable[..., Array], summary: str
+) -> Operator:
+    def body(data: Array, label: Array, grad_scale: float = 1.0) -> Array:
+        alike = label.shape[:1] == data.shape[:1] and label.size == data.size
+        _check(data, label, [label.shape if alike else data.shape])
+        scale = parse_float("grad_scale", grad_scale) / max(math.prod(data.shape[1:]), 1)
+
+        def slope(y: Array, label: Array) -> Array:
+            return fused(error, y, view(label, y.shape), scale)
+
+        return _LossOutput(predict, slope)(data, label)
+
+    body.__name__, body.__doc__ = name, f"Give {summary}, averaged within each sample."
+    return operator(name)(body)
+
+
+linear_regression_output = _regression(
+    "LinearRegressionOutput",
+    copy,
+    _scaled_error,
+    "`data`, with the gradient of half its squared error",
+)
+logistic_regression_output = _regression(
+    "LogisticRegressionOutput",
+    sigmoid,
+    _scaled_error,
+    "the sigmoid of `data`, with the gradient of its cross entropy",
+)
+mae_regression_output = _regression(
+    "MAERegressionOutput", copy, _scaled_sign, "`data`, with the gradient of its absolute error"
+)
+
+
+@operator("SVMOutput")
+def svm_output(
+    data: Array,
+    label: Array,
+    margin: float = 1.0,
+    regularization_coefficient: float = 1.0,
+    use_linear: bool = False,
+) -> Array:
+    """Give `data`, with the gradient of its one-against-all hinge loss: squared, or linear."""
+    _check(data, label, [data.shape[:1], data.shape[:-1] or data.shape])
+    gap, linear = parse_float("margin", margin), parse_bool("use_linear", use_linear)
+    scale = parse_float("regularization_coefficient", regularization_coefficient)
+
+    def hinge_slope(y: Array, chosen: Array, classes: Array) -> Array:
+        side = maths.subtract(
+            1, maths.multiply(as_dtype(maths.equal(chosen, classes), y._dtype), 2)
+        )
+        excess = maths.add(maths.multiply(side, y), gap)
+        if linear:
+            excess = as_dtype(maths.greater(excess, 0), y._dtype)
+        return maths.multiply(
+            maths.multiply(maths.maximum(excess, 0), side), scale if linear else 2 * scale
+        )
+
+    def slope(y: Array, label: Array) -> Array:
+        rows, columns = y.shape[0], math.prod(y.shape[1:])
+        classes = Array(positions(columns, y._device), y._device)
+        chosen = _per_row(as_dtype(label, INT64), (rows, 1))
+        return fused(hinge_slope, view(y, (rows, columns)), chosen, classes)
+
+    return _LossOutput(copy, slope)(data, label)
+
+
+@operator("make_loss")
+def make_loss(data: Array) -> Array:
+    """Give `data` as a loss: its gradient is 1."""
+    return _Loss(1)(data)
+
+
+@operator("MakeLoss")
+def make_scaled_loss(
+    data: Array,
+    grad_scale: float = 1.0,
+    valid_thresh: float = 0.0,
+    normalization: Normalization = "null",
+) -> Array:
+    """Give `data` as a loss. Its gradient is `grad_scale`, divided by 1, by the number of
+    rows along the last axis, or by that of elements above `valid_thresh`.
+    """
+    require_float("data", data._dtype)
+    scale, least = parse_float("grad_scale", grad_scale), parse_float("valid_thresh", valid_thresh)
+    mode = parse_choice("normalization", normalization, _NORMALIZATIONS)
+    if mode != "valid":
+        rows = math.prod(data.shape[:-1]) if mode == "batch" else 1
+        return _Loss(scale / max(rows, 1))(data)
+
+    def slope(g: Array, x: Array) -> Array:
+        return Broadcast(x.shape)(_per_count(scale, lambda y: maths.greater(y, least), x, x))
+
+    return _Regraded(slope)(data)
+
+
+@operator("IdentityAttachKLSparseReg")
+def identity_attach_kl_sparse_reg(
+    data: Array,
+    sparseness_target: float = 0.1,
+    penalty: float = 0.001,
+    momentum: float = 0.9,
+    moving_avg: Array | None = None,
+) -> Array:
+    """Give `data`, and add to its gradient a pull of each unit's mean toward the target.
+
+    The mean is `moving_avg`, which training updates, or without that the batch's own.
+    """
+    require_float("data", data._dtype)
+    target = parse_fraction("sparseness_target", sparseness_target)
+    weight, kept = parse_float("penalty", penalty), parse_float("momentum", momentum)
+    if data.ndim < 2:
+        raise ArgumentError(f"data must have a batch axis and another, got shape {data.shape}")
+    units = data.shape[1:]
+
+    def batch_mean(x: Array) -> Array:
+        return view(Sum(x.shape, (0,), x.shape[0])(x), units)
+
+    def blend(old: Array, new: Array) -> list[Array]:
+        share = maths.multiply(as_dtype(new, old._dtype), 1 - kept)
+        return [maths.add(maths.multiply(old, kept), share)]
+
+    if moving_avg is not None:
+        if moving_avg.size != math.prod(units):
+            raise ArgumentError(f"moving_avg must have shape {units}, got {moving_avg.shape}")
+        require_together(data=data, moving_avg=moving_avg)
+        moving_avg = view(alias(moving_avg), units)
+        if state.training and data.size:
+            update(blend, [moving_avg], moving_avg, batch_mean(alias(data)))
+        moving_avg = copy(moving_avg)  # a later call must not change this one's gradient
+
+    def slope(g: Array, x: Array) -> Array:
+        mean = batch_mean(x) if moving_avg is None else as_dtype(moving_avg, g._dtype)
+        push = maths.divide(1 - target, maths.subtract(1, mean))
+        pull = maths.subtract(push, maths.divide(target, mean))
+        return maths.add(g, maths.multiply(pull, weight))
+
+    return _Regraded(slope)(data)
