@@ -14,10 +14,12 @@ from mxops._base.attributes import (
     parse_axis,
     parse_bool,
     parse_float,
+    parse_int,
     require_default,
 )
+from mxops._base.devices import ABSTRACT
 from mxops._base.dtypes import accumulator, require_float
-from mxops._base.errors import ArgumentError, ArgumentTypeError
+from mxops._base.errors import UnsupportedError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec, require_together, spec_of
 from mxops._core.primitive import Kernel, vjp
@@ -26,10 +28,11 @@ from mxops._core.storage import allocate
 from mxops._core.tape import depend, state
 from mxops._core.writing import mark_written, require_mutable
 from mxops._ops import maths
+from mxops._ops.activation import activation
 from mxops._ops.channels import around, channel_sum, spread
 from mxops._ops.copies import as_dtype
 from mxops._ops.creation import ones_like
-from mxops._ops.reduction import mean_over
+from mxops._ops.standardize import parse_eps, require_parameter, standardized, through_moments
 
 _PARAMETERS = ("gamma", "beta", "moving_mean", "moving_var")
 
@@ -79,17 +82,17 @@ class BatchNorm(Kernel):
         data, head = as_dtype(x, gamma._dtype), as_dtype(g, gamma._dtype)
         others = tuple(axis for axis in range(x.ndim) if axis != self.axis)
         if self.batch_stats:
-            centred = maths.subtract(data, mean_over(data, others))
-            inverse_std = maths.rsqrt(maths.add(mean_over(maths.square(centred), others), self.eps))
+            standard, inverse_std = standardized(data, others, self.eps)
         else:
-            centred = maths.subtract(data, spread(Array(self.mean, x._device), x.ndim, self.axis))
-            inverse_std = spread(Array(self.inverse_std, x._device), x.ndim, self.axis)
-        standard = maths.multiply(centred, inverse_std)
-        weighted = maths.multiply(head, standard)
-        dgamma, dbeta = channel_sum(weighted, self.axis), channel_sum(head, self.axis)
+            mean, inverse_std = (
+                spread(Array(vector, x._device), x.ndim, self.axis)
+                for vector in (self.mean, self.inverse_std)
+            )
+            standard = maths.multiply(maths.subtract(data, mean), inverse_std)
+        dgamma = channel_sum(maths.multiply(head, standard), self.axis)
+        dbeta = channel_sum(head, self.axis)
         if self.batch_stats:
-            head = maths.subtract(head, mean_over(head, others))
-            head = maths.subtract(head, maths.multiply(standard, mean_over(weighted, others)))
+            head = through_moments(head, standard, others)
         scale = maths.multiply(spread(gamma, x.ndim, self.axis), inverse_std)
         return [as_dtype(maths.multiply(head, scale), x._dtype), dgamma, dbeta]
 
@@ -101,21 +104,14 @@ def _plan_batch_norm(
     shape, dtype = data
     require_float("data", dtype)
     position = parse_axis("axis", axis, len(shape))
-    for name, (size, element) in zip(_PARAMETERS, parameters, strict=True):
-        if size != (shape[position],):
-            raise ArgumentError(f"{name} must have shape {(shape[position],)}, got {size}")
-        if element not in (dtype, accumulator(dtype)):
-            raise ArgumentTypeError(
-                f"{name} must be {accumulator(dtype)} for {dtype} data, got {element}"
-            )
-    if not parse_float("eps", eps) >= 0:
-        raise ArgumentError(f"eps must not be negative, got {eps!r}")
+    for name, parameter in zip(_PARAMETERS, parameters, strict=True):
+        require_parameter(name, parameter, shape[position], dtype)
     names = "fix_gamma", "use_global_stats", "output_mean_var"
     switches = list(map(parse_bool, names, flags))
     return (
         position,
         around(shape, position),
-        float(eps),
+        parse_eps(eps),
         parse_float("momentum", momentum),
         switches,
     )
@@ -157,7 +153,7 @@ def batch_norm(
     batch_stats = state.training and not use_global_stats and data.size > 0
     mean, variance = moving_mean._data.astype(wide), moving_var._data.astype(wide)
     with np.errstate(all="ignore"):
-        if batch_stats:
+        if batch_stats and data._device is not ABSTRACT:
             require_mutable("moving_mean", moving_mean)
             require_mutable("moving_var", moving_var)
             backend.channel_moments(data._data.reshape(collapsed), mean, variance)
@@ -172,3 +168,80 @@ def batch_norm(
         return result
     moments = (Array(vector.copy(), data._device) for vector in (mean, inverse_std))
     return [result, *(depend(vector, [result]) for vector in moments)]
+
+
+def _with_variance(results: Array | list[Array], eps: Any) -> Array | list[Array]:
+    """Give the variance itself as the third result, as MXNet's older operators do."""
+    if isinstance(results, Array):
+        return results
+    result, mean, inverse_std = results
+    variance = maths.subtract(maths.reciprocal(maths.square(inverse_std)), parse_eps(eps))
+    return [result, mean, maths.maximum(variance, 0)]
+
+
+@operator("BatchNorm_v1")
+def batch_norm_v1(
+    data: Array,
+    gamma: Array,
+    beta: Array,
+    moving_mean: Array,
+    moving_var: Array,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+) -> Array | list[Array]:
+    """Apply `BatchNorm` along axis 1. `output_mean_var` adds the mean and the variance."""
+    options = eps, momentum, fix_gamma, use_global_stats, output_mean_var
+    return _with_variance(batch_norm(data, gamma, beta, moving_mean, moving_var, *options), eps)
+
+
+@operator("_contrib_SyncBatchNorm")
+def sync_batch_norm(
+    data: Array,
+    gamma: Array,
+    beta: Array,
+    moving_mean: Array,
+    moving_var: Array,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    ndev: int = 1,
+    key: str = "",
+) -> Array | list[Array]:
+    """Apply `BatchNorm_v1`. Pooling a batch's statistics over several devices is not supported."""
+    pooled = state.training and not parse_bool("use_global_stats", use_global_stats)
+    if parse_int("ndev", ndev, minimum=1) > 1 and pooled:
+        raise UnsupportedError(f"ndev={ndev!r} is not supported in training; use one device")
+    options = eps, momentum, fix_gamma, use_global_stats, output_mean_var
+    return batch_norm_v1(data, gamma, beta, moving_mean, moving_var, *options)
+
+
+@operator("_contrib_BatchNormWithReLU")
+def batch_norm_with_relu(
+    data: Array,
+    gamma: Array,
+    beta: Array,
+    moving_mean: Array,
+    moving_var: Array,
+    eps: float = 1e-3,
+    momentum: float = 0.9,
+    fix_gamma: bool = True,
+    use_global_stats: bool = False,
+    output_mean_var: bool = False,
+    axis: int = 1,
+    cudnn_off: bool = False,
+    min_calib_range: float | None = None,
+    max_calib_range: float | None = None,
+) -> Array | list[Array]:
+    """Apply `BatchNorm`, and then ReLU."""
+    options = eps, momentum, fix_gamma, use_global_stats, output_mean_var, axis, cudnn_off
+    results = batch_norm(
+        data, gamma, beta, moving_mean, moving_var, *options, min_calib_range, max_calib_range
+    )
+    if isinstance(results, Array):
+        return activation(results, "relu")
+    return [activation(results[0], "relu"), *results[1:]]

@@ -4,26 +4,34 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from mxops._backend.interface import Backend, Buffer
-from mxops._base.attributes import cached_plan, parse_axis, parse_bool, parse_float
-from mxops._base.dtypes import INT64, DType, DTypeLike, accumulator, parse_dtype, require_float
+from mxops._base.attributes import cached_plan, parse_axis, parse_bool, parse_choice, parse_float
+from mxops._base.dtypes import (
+    BOOL,
+    INT64,
+    DType,
+    DTypeLike,
+    accumulator,
+    parse_dtype,
+    require_float,
+)
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec, spec_of
 from mxops._core.primitive import Kernel, vjp
-from mxops._core.registry import operator
+from mxops._core.registry import Operator, operator
 from mxops._core.tape import state
 from mxops._ops import maths
-from mxops._ops.broadcast import with_ones
+from mxops._ops.broadcast import broadcast_shapes, with_ones
 from mxops._ops.channels import around, spread
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.creation import positions
-from mxops._ops.elementwise import select
+from mxops._ops.elementwise import scalar_array, select
 from mxops._ops.indexing import pick
 from mxops._ops.promotion import common_dtype
-from mxops._ops.reduction import sum_over
+from mxops._ops.reduction import any_over, sum_over
 
 
 @dataclass
@@ -45,10 +53,10 @@ class Softmax(Kernel):
         if not state.recording:
             return SoftmaxGrad(self)(result, g)
         # The same from differentiable steps.
-        wide = accumulator(g._dtype)
+        wide, axes = accumulator(g._dtype), (self.axis,) if g.ndim else ()
         y, head = as_dtype(result, wide), as_dtype(g, wide)
         shares, weighted = (maths.exp(y), head) if self.log else (y, maths.multiply(head, y))
-        dx = maths.subtract(weighted, maths.multiply(shares, sum_over(weighted, (self.axis,))))
+        dx = maths.subtract(weighted, maths.multiply(shares, sum_over(weighted, axes)))
         return as_dtype(maths.multiply(dx, self.scale), g._dtype)
 
 
@@ -73,6 +81,7 @@ def _plan_softmax(
     require_float("data", source)
     result = parse_dtype(dtype, source)
     require_float("dtype", result)
+    shape = shape or (1,)
     position = parse_axis("axis", axis, len(shape))
     divisor = 1.0 if temperature is None else parse_float("temperature", temperature)
     if not 0 < divisor < math.inf:
@@ -131,6 +140,58 @@ def log_softmax(
 ) -> Array:
     """Give the logarithm of `softmax`, without overflow or underflow on the way."""
     return _softmax(data, length, use_length, True, axis, temperature, dtype)
+
+
+@operator("softmin")
+def softmin(
+    data: Array,
+    axis: int = -1,
+    temperature: float | None = None,
+    dtype: DTypeLike = None,
+    use_length: bool | None = None,
+) -> Array:
+    """Give the softmax of `-data`."""
+    require_float("data", data._dtype)
+    return softmax(maths.negative(data), None, axis, temperature, dtype, use_length)
+
+
+@operator("SoftmaxActivation")
+def softmax_activation(data: Array, mode: Literal["instance", "channel"] = "instance") -> Array:
+    """Take the softmax along the last axis, or along axis 1 with the mode 'channel'."""
+    if parse_choice("mode", mode, ("instance", "channel")) == "instance":
+        return softmax(data)
+    if data.ndim < 3:
+        raise ArgumentError(f"mode 'channel' needs at least 3 dimensions, got shape {data.shape}")
+    return softmax(data, axis=1)
+
+
+def _masked_softmax(name: str, log: bool) -> Operator:
+    def body(
+        data: Array, mask: Array, axis: int = -1, temperature: float = 1.0, normalize: bool = True
+    ) -> Array:
+        """Normalise the entries where `mask` holds, and give the others a probability of 0.
+
+        The maximum is always subtracted first, so `normalize` changes nothing.
+        """
+        primitive, _, _ = _plan_softmax(spec_of(data), log, axis, temperature, None)
+        parse_bool("normalize", normalize)
+        if mask.ndim != data.ndim or broadcast_shapes(mask.shape, data.shape) != data.shape:
+            raise ArgumentError(
+                f"mask must broadcast to {data.shape} and have its rank, got shape {mask.shape}"
+            )
+        inside = as_dtype(mask, BOOL)
+        # An empty row would give 0 / 0 if it were filled with -inf.
+        nonempty = any_over(inside, (primitive.axis,))
+        filler = select(nonempty, scalar_array(-math.inf, data._dtype, data._device), 0)
+        shares = primitive(select(inside, data, filler))
+        return select(inside, shares, -math.inf if log else 0)
+
+    body.__name__ = name
+    return operator(name)(body)
+
+
+masked_softmax = _masked_softmax("masked_softmax", log=False)
+masked_log_softmax = _masked_softmax("masked_log_softmax", log=True)
 
 
 @operator("softmax_cross_entropy")

@@ -48,7 +48,7 @@ def _norm(data, ord, **options):
 ROWS = [
     *(
         _reduction(f"nd.{name}", options=_nd_options)
-        for name in ("sum", "mean", "prod", "max", "min")
+        for name in ("sum", "mean", "prod", "max", "min", "nansum", "nanprod")
     ),
     *(
         _reduction(f"np.{name}", options=_keepdims)
@@ -68,4 +68,19 @@ ROWS = [
     _reduction("nd.argmax", _one_axis, _keepdims, _as_floats(np.argmax), chooses_dtype=True),
     _reduction("nd.argmin", _one_axis, _keepdims, _as_floats(np.argmin), chooses_dtype=True),
     _reduction("nd.norm", _one_axis, lambda rng: {"ord": pick(rng, 1, 2), **_keepdims(rng)}, _norm),
+    Row(
+        "nd.argmax_channel",
+        lambda rng: Call(normal(rng, min_rank=2)),
+        lambda data: data.argmax(1).astype(float),
+        ((Call(ones(3)), "axis 1 is out of range"),),
+        draws=3,
+        chooses_dtype=True,
+        constants=(0,),
+    ),
+    Row(
+        "nd.moments",
+        lambda rng: Call(normal(rng, min_rank=3), axes=pick(rng, (0,), (0, 2)), **_keepdims(rng)),
+        lambda data, axes, **rest: [data.mean(axes, **rest), data.var(axes, **rest)],
+        draws=4,
+    ),
 ]
