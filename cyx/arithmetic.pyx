@@ -2,7 +2,6 @@
 
 cimport numpy as cnp
 from cython cimport floating
-from libc.math cimport erf
 
 from mxops._cyx.index cimport ceil_div, index_t
 from mxops._cyx.threads cimport parallel_for
@@ -24,11 +23,9 @@ cpdef enum Operation:
     SUBTRACT
     MULTIPLY
     DIVIDE
-    ERF
 
 cdef enum:
     JOB_SIZE = 8192
-    ERF_CYCLES = 50
 
 # An array's elements, or one value for all of them if `data` is NULL.
 cdef struct Operand:
@@ -51,9 +48,7 @@ cdef inline floating apply(Operation operation, floating x, floating y) noexcept
         return x - y
     if operation == MULTIPLY:
         return x * y
-    if operation == DIVIDE:
-        return x / y
-    return <floating>erf(x)
+    return x / y
 
 
 cdef inline void sweep(
@@ -82,10 +77,8 @@ cdef void dispatch(const Call *call, floating *out, index_t start, index_t stop)
         sweep(SUBTRACT, call, out, start, stop)
     elif call.operation == MULTIPLY:
         sweep(MULTIPLY, call, out, start, stop)
-    elif call.operation == DIVIDE:
-        sweep(DIVIDE, call, out, start, stop)
     else:
-        sweep(ERF, call, out, start, stop)
+        sweep(DIVIDE, call, out, start, stop)
 
 
 cdef void run_job(const void *context, index_t job, void *scratch) noexcept nogil:
@@ -97,7 +90,7 @@ cdef void run_job(const void *context, index_t job, void *scratch) noexcept nogi
         dispatch(call, <float *>call.out, start, stop)
 
 
-cdef bint read_operand(source, cnp.ndarray like, cnp.ndarray out, Operand *operand) except -1:
+cdef bint read_operand(source, cnp.ndarray like, Operand *operand) except -1:
     """Describe a number, or an array that matches `like`. Gives False for anything else."""
     operand.data, operand.value = NULL, 0
     if type(source) is float or (type(source) is int and -(1 << 53) < source < (1 << 53)):
@@ -115,31 +108,25 @@ cdef bint read_operand(source, cnp.ndarray like, cnp.ndarray out, Operand *opera
         operand.value = (<double *>data)[0] if is_double(array) else (<float *>data)[0]
         return True
     operand.data = data
-    # An input may be `out` itself, but a shifted overlap would read what was just written.
-    return out is None or not 0 < abs(data - cnp.PyArray_BYTES(out)) < cnp.PyArray_NBYTES(out)
+    return True
 
 
 cdef inline bint is_double(cnp.ndarray array) noexcept:
     return cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT64
 
 
-def compute(int operation, x, y, cnp.ndarray out):
-    """Combine float32 or float64 arrays of one shape, or one with a number, into `out`.
-
-    A new array is made if `out` is None. Gives the result, or None for any other operands.
-    """
+def compute(int operation, x, y):
+    """Combine float32 or float64 arrays of one shape, or one with a number. Others give None."""
     cdef Call call
-    cdef cnp.ndarray like = out if out is not None else x if cnp.PyArray_CheckExact(x) else y
+    cdef cnp.ndarray like = x if cnp.PyArray_CheckExact(x) else y
     if not (is_double(like) or cnp.PyArray_TYPE(like) == cnp.NPY_FLOAT32):
         return None
-    if not (read_operand(x, like, out, &call.x) and read_operand(y, like, out, &call.y)):
+    if not (read_operand(x, like, &call.x) and read_operand(y, like, &call.y)):
         return None
     if call.x.data == NULL and call.y.data == NULL:
         return None
-    if out is None:
-        out = empty((<object>like).shape, (<object>like).dtype)
+    cdef cnp.ndarray out = empty((<object>like).shape, (<object>like).dtype)
     call.operation, call.is_double = <Operation>operation, is_double(like)
     call.out, call.size = cnp.PyArray_DATA(out), cnp.PyArray_SIZE(out)
-    cdef double cycles = <double>call.size * (<double>ERF_CYCLES if operation == ERF else 0.4)
-    parallel_for(run_job, &call, ceil_div(call.size, JOB_SIZE), 0, cycles)
+    parallel_for(run_job, &call, ceil_div(call.size, JOB_SIZE), 0, 0.4 * <double>call.size)
     return out

@@ -6,45 +6,45 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mxops._backend import tracing
 from mxops._backend.cuda import elementwise
 from mxops._backend.interface import Buffer
-from mxops._base.blocks import on_host
+from mxops._base import blocks
 from mxops._base.dtypes import FLOATS, accumulator
+from mxops._cyx import loops
 from mxops._cyx.arithmetic import Operation, compute
 
-__all__ = [
-    "Operation",
-    "add",
-    "compute",
-    "divide",
-    "erf",
-    "floor_divide",
-    "modulo",
-    "multiply",
-    "subtract",
-]
+__all__ = ["Operation", "apply", "compute", "floor_divide", "modulo", "special"]
+
+_BLOCK_SHARE_TRACED = 16  # tracing pays from this fraction of a block up
 
 
-def _binary(operation: Operation, ufunc: np.ufunc) -> Callable[[Buffer, Buffer, Buffer], None]:
-    def apply(x: Buffer, y: Buffer, out: Buffer) -> None:
-        if not on_host(out) or compute(operation, x, y, out) is None:
-            ufunc(x, y, out=out)
-
-    return apply
+def _on_gpu(buffer: Buffer) -> bool:
+    return not isinstance(buffer, (np.ndarray, tracing.Register))
 
 
-add = _binary(Operation.ADD, np.add)
-subtract = _binary(Operation.SUBTRACT, np.subtract)
-multiply = _binary(Operation.MULTIPLY, np.multiply)
-divide = _binary(Operation.DIVIDE, np.divide)
+def apply(function: Callable[..., object], out: Buffer, *inputs: Buffer) -> None:
+    """Call an elementwise `function(out, *inputs)`, compiled if `out` is large enough."""
+    if out.size * _BLOCK_SHARE_TRACED > blocks.ELEMENTS and blocks.on_host(out):
+        program = tracing.program_of(function, out.dtype, *[x.dtype for x in inputs])
+        if program and out.flags.c_contiguous:
+            program.run([out], list(inputs))
+            return
+    if out.size:
+        blocks.apply(function, out, *inputs)
 
 
-def erf(x: Buffer, out: Buffer) -> None:
-    """Apply the error function, which NumPy lacks."""
-    if not on_host(out):
-        elementwise.erf(x, out)
-    elif compute(Operation.ERF, x, 0, out) is None:
-        out[...] = compute(Operation.ERF, x.astype(accumulator(x.dtype)), 0, None)
+def special(name: str) -> Callable[[Buffer, Buffer], None]:
+    """Give erf, erfc, gamma or gammaln, which NumPy lacks."""
+    ufunc = getattr(loops, name)
+
+    def function(x: Buffer, out: Buffer) -> None:
+        if _on_gpu(out):
+            elementwise.special(name, x, out)
+        else:
+            out[...] = ufunc(x.astype(accumulator(x.dtype), copy=False))
+
+    return function
 
 
 def _float_divmod(x: Buffer, y: Buffer) -> tuple[Buffer, Buffer]:
@@ -57,7 +57,7 @@ def _float_divmod(x: Buffer, y: Buffer) -> tuple[Buffer, Buffer]:
 
 
 def floor_divide(x: Buffer, y: Buffer, out: Buffer) -> None:
-    if on_host(out) or out.dtype not in FLOATS:
+    if not _on_gpu(out) or out.dtype not in FLOATS:
         np.floor_divide(x, y, out=out)
     else:
         out[...] = _float_divmod(x, y)[0]
@@ -66,7 +66,7 @@ def floor_divide(x: Buffer, y: Buffer, out: Buffer) -> None:
 def modulo(x: Buffer, y: Buffer, out: Buffer) -> None:
     """Give the remainder, with the sign of `y`. As in MXNet it is 0, not NaN, where `y` is 0."""
     by_zero = y == 0
-    if on_host(out) or out.dtype not in FLOATS:
+    if not _on_gpu(out) or out.dtype not in FLOATS:
         np.mod(x, y, out=out)
     else:
         out[...] = _float_divmod(x, y)[1]

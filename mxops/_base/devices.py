@@ -58,6 +58,8 @@ class Context:
 HOST = Context("cpu")
 # Arrays here have a shape and a dtype but no values. Running an operator on them infers shapes.
 ABSTRACT = Context("cpu", 2**31)
+# Arrays here record what is done to them, to be compiled.
+TRACED = Context("cpu", 2**31 + 1)
 
 
 class _Defaults(threading.local):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from mxops import _backend
+from mxops._backend import arithmetic
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._base.errors import MXNetError, blame
@@ -109,7 +110,9 @@ def deliver(found: dict[Variable, Array | None]) -> None:
         if variable.grad_req == "add":
             if gradient is not None:
                 with np.errstate(all="ignore"):
-                    blocks.apply(_accumulate.forward, target._data, target._data, gradient._data)
+                    arithmetic.apply(
+                        _accumulate.forward, target._data, target._data, gradient._data
+                    )
         elif gradient is None:
             blocks.assign(target._data, 0)
         elif hold(gradient):

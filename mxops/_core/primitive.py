@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from mxops import _backend
+from mxops._backend import arithmetic
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._base.devices import ABSTRACT, require_same_device
@@ -118,8 +119,8 @@ class Primitive:
         device = inputs[0]._device
         out = allocate_result(*self.infer(*inputs), device)
         with np.errstate(all="ignore"):
-            if self.elementwise and blocks.is_large(out):
-                blocks.apply(self.forward, out, *[array._data for array in inputs])
+            if self.elementwise:
+                arithmetic.apply(self.forward, out, *[array._data for array in inputs])
             elif out.size:
                 self.forward(out, *[array._data for array in inputs])
         return Array(out, device)

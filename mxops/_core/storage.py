@@ -10,8 +10,9 @@ import numpy as np
 from mxops import _backend
 from mxops._backend.cuda import runtime
 from mxops._backend.interface import Buffer, WeightCache
+from mxops._backend.tracing import Register
 from mxops._base import blocks
-from mxops._base.devices import ABSTRACT, Context
+from mxops._base.devices import ABSTRACT, TRACED, Context
 from mxops._base.dtypes import DType
 from mxops._base.errors import AllocationError, ArgumentError, SizeOverflowError
 from mxops._base.geometry import Shape
@@ -33,6 +34,8 @@ def allocate(shape: Shape, dtype: DType, device: Context) -> Buffer:
     if device is ABSTRACT:
         require_addressable(shape, dtype)
         return np.ndarray(shape, dtype, np.zeros(1, dtype), strides=(0,) * len(shape))
+    if device is TRACED:
+        return Register(dtype)  # type: ignore[return-value]
     backend = _backend.of(device)
     try:
         return backend.empty(shape, dtype)

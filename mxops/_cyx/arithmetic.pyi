@@ -8,8 +8,5 @@ class Operation(IntEnum):
     SUBTRACT = 1
     MULTIPLY = 2
     DIVIDE = 3
-    ERF = 4
 
-def compute(
-    operation: int, x: object, y: object, out: np.ndarray[Any, Any] | None
-) -> np.ndarray[Any, Any] | None: ...
+def compute(operation: int, x: object, y: object) -> np.ndarray[Any, Any] | None: ...

@@ -55,7 +55,7 @@ def _direct(function: Elementwise, operation: Operation, reflected: bool = False
             if self._device._gpu is not None or (kind is cls and other._device._gpu is not None):
                 return general(self, other)
             try:
-                data = compute(code, y, x, None) if reflected else compute(code, x, y, None)
+                data = compute(code, y, x) if reflected else compute(code, x, y)
             except MemoryError:  # the general path says what was too large
                 data = None
             if data is not None:

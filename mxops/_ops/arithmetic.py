@@ -133,9 +133,9 @@ def update(function: Elementwise, promote: Promotion, target: Array, operand: Op
         require_together(lhs=x, rhs=y)
         _backend.of(x._device)
     try:
-        with np.errstate(all="ignore"):
-            blocks.apply(function.forward, x._data, x._data, y._data)
-            if x is not target:
+        function.write(x._data, x._data, y._data)
+        if x is not target:
+            with np.errstate(all="ignore"):
                 blocks.assign(target._data, x._data)
     finally:  # Ctrl-C can leave it half written
         mark_written(target)

@@ -8,14 +8,17 @@ from typing import Any, cast
 import numpy as np
 
 from mxops._backend.interface import Buffer
+from mxops._backend.tracing import Program, program_of
 from mxops._base import blocks
-from mxops._base.devices import Context
+from mxops._base.devices import TRACED, Context
 from mxops._base.dtypes import BOOL, FLOAT64, FLOATS, DType
 from mxops._base.errors import ArgumentError
 from mxops._core.array import Array, Spec
+from mxops._core.destination import allocate_result
 from mxops._core.primitive import Vjp, saves_of, vjp
 from mxops._core.storage import allocate
 from mxops._ops.broadcast import Broadcasting, broadcast_shapes
+from mxops._ops.streaming import fused
 
 Operand = Array | float
 Function = Callable[..., Any]  # called as function(*buffers, out=out)
@@ -54,14 +57,49 @@ def as_arrays(*operands: Operand) -> Sequence[Array]:
     return cast("Sequence[Array]", operands)
 
 
-class Elementwise(Broadcasting):
+class _Compiled(Broadcasting):
+    """An elementwise primitive that lives long enough to keep a program for each dtype."""
+
+    elementwise = True
+
+    def __init__(self) -> None:
+        self._programs: dict[tuple[DType, ...], Program | None] = {}
+
+    def evaluate(self, *inputs: Array) -> Array:
+        device = inputs[0]._device
+        if device._gpu is not None or device is TRACED:
+            return super().evaluate(*inputs)
+        shape, dtype = self.infer(*inputs)
+        buffers = [array._data for array in inputs]
+        program = self._program(dtype, *[buffer.dtype for buffer in buffers])
+        if program is None:
+            return super().evaluate(*inputs)
+        out = allocate_result(shape, dtype, device)
+        program.run([out], buffers)
+        return Array(out, device)
+
+    def write(self, out: Buffer, *inputs: Buffer) -> None:
+        """Compute into a buffer, which may be among the inputs."""
+        program = blocks.on_host(out) and self._program(out.dtype, *[x.dtype for x in inputs])
+        if program:
+            program.run([out], list(inputs))
+        elif out.size:
+            with np.errstate(all="ignore"):
+                blocks.apply(self.forward, out, *inputs)
+
+    def _program(self, *dtypes: DType) -> Program | None:
+        try:
+            return self._programs[dtypes]
+        except KeyError:
+            return self._programs.setdefault(dtypes, program_of(self.forward, *dtypes))
+
+
+class Elementwise(_Compiled):
     """A function of `x`, or of `x` and `y`, which have one dtype and broadcast together.
 
     Each input has a gradient rule, or None for zero. A rule's parameters after `g` name what it
     needs saved: `x`, `y` or `result`. Integers go to `on_integers`, or else through float64.
     """
-
-    elementwise = True
 
     def __init__(
         self,
@@ -70,6 +108,7 @@ class Elementwise(Broadcasting):
         *gradients: Gradient,
         on_integers: Function | None = None,
     ) -> None:
+        super().__init__()
         self._name = name
         self._function = function
         self._on_integers = on_integers
@@ -105,7 +144,7 @@ class Elementwise(Broadcasting):
 
 
 def _as_vjp(position: int, rule: Callable[..., Array]) -> Vjp:
-    return Vjp((position,), saves_of(rule, ("x", "y")), lambda _, *values: rule(*values))
+    return Vjp((position,), saves_of(rule, ("x", "y")), lambda _, *values: fused(rule, *values))
 
 
 class Predicate(Elementwise):
@@ -121,9 +160,8 @@ class Predicate(Elementwise):
         self._function(*inputs, out=out)
 
 
-class Where(Broadcasting):
+class Where(_Compiled):
     constant_in = ("mask",)
-    elementwise = True
 
     def infer(self, mask: Array, x: Array, y: Array) -> Spec:
         return broadcast_shapes(mask.shape, x.shape, y.shape), x._dtype
@@ -141,6 +179,9 @@ class Where(Broadcasting):
         return select(mask, 0, g)
 
 
+_where = Where()
+
+
 def select(mask: Array, x: Operand, y: Operand) -> Array:
     """Take `x` where a boolean mask holds, and `y` elsewhere."""
-    return Where()(mask, *as_arrays(x, y))
+    return _where(mask, *as_arrays(x, y))

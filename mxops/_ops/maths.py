@@ -72,14 +72,14 @@ isnan = Predicate(np.isnan)
 isinf = Predicate(np.isinf)
 isfinite = Predicate(np.isfinite)
 
-add: Elementwise = _exact("add", arithmetic.add, lambda g: g, lambda g: g)
-subtract: Elementwise = _exact("subtract", arithmetic.subtract, lambda g: g, lambda g: negative(g))
+add: Elementwise = _exact("add", np.add, lambda g: g, lambda g: g)
+subtract: Elementwise = _exact("subtract", np.subtract, lambda g: g, lambda g: negative(g))
 multiply: Elementwise = _exact(
-    "multiply", arithmetic.multiply, lambda g, y: multiply(g, y), lambda g, x: multiply(g, x)
+    "multiply", np.multiply, lambda g, y: multiply(g, y), lambda g, x: multiply(g, x)
 )
 divide: Elementwise = Elementwise(
     "divide",
-    arithmetic.divide,
+    np.divide,
     lambda g, y: divide(g, y),
     lambda g, x, y: negative(multiply(g, divide(divide(x, y), y))),
     on_integers=_divide_integers,
@@ -144,7 +144,7 @@ arccosh = Elementwise("arccosh", np.arccosh, lambda g, x: divide(g, sqrt(subtrac
 arctanh = Elementwise("arctanh", np.arctanh, lambda g, x: divide(g, _one_less_square(x)))
 erf = Elementwise(
     "erf",
-    arithmetic.erf,
+    arithmetic.special("erf"),
     lambda g, x: multiply(g, multiply(exp(negative(square(x))), 2 / math.sqrt(math.pi))),
 )
 

@@ -1,38 +1,73 @@
-"""Functions of several steps, run block by block so that no step's result is ever whole.
+"""Functions of several elementwise steps, run so that no step's result is ever whole.
 
-That is possible where the tape has no use for those results.
+On the CPU they are compiled. What cannot be runs block by block, unless the tape needs its steps.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
-from mxops._base.devices import HOST, require_same_device
+from mxops._base.devices import ABSTRACT, HOST, TRACED, require_same_device
 from mxops._base.dtypes import DType
 from mxops._base.geometry import Shape
-from mxops._core.array import Array
+from mxops._core.array import Array, Spec
 from mxops._core.destination import allocate_result
+from mxops._core.fusion import Formula, formula_of
+from mxops._core.primitive import Vjp
 from mxops._core.tape import live_edge, scope, state
 from mxops._core.writing import mark_written
-from mxops._ops.broadcast import Sum, broadcast_shapes, with_ones
+from mxops._ops.broadcast import Broadcasting, Sum, broadcast_shapes, with_ones
 
 # An elementwise function. Its arrays broadcast together; other arguments are passed as they are.
 Steps = Callable[..., Array]
+
+
+@dataclass
+class Fused(Broadcasting):
+    formula: Formula
+    holomorphic = False  # the steps have seen to that
+
+    def infer(self, *inputs: Array) -> Spec:
+        return broadcast_shapes(*[array._data.shape for array in inputs]), self.formula.dtype
+
+    def evaluate(self, *inputs: Array) -> Array:
+        out = allocate_result(*self.infer(*inputs), HOST)
+        self.formula.program.run([out], [array._data for array in inputs])
+        return Array(out, inputs[0]._device)
+
+    def vjp_of(self, position: int) -> Vjp | None:
+        gradient = self.formula.gradient(position)
+        if gradient is None:
+            return None
+        saves, formula = gradient
+        rule = Fused(formula)
+        return Vjp(
+            (position,), saves, lambda _, g, *saved: g if formula.is_identity else rule(g, *saved)
+        )
 
 
 def _arrays(inputs: Sequence[object]) -> list[Array]:
     return [value for value in inputs if isinstance(value, Array)]
 
 
-def _streams(inputs: Sequence[object]) -> bool:
-    for value in inputs:
-        if isinstance(value, Array) and blocks.is_large(value._data):
-            require_same_device({f"input {i}": x._device for i, x in enumerate(_arrays(inputs))})
-            return not (state.recording and any(map(live_edge, _arrays(inputs))))
+def _on_cpu(arrays: Sequence[Array]) -> bool:
+    for array in arrays:
+        device = array._device
+        if device._gpu is not None or device is TRACED or device is ABSTRACT:
+            return False
+    return bool(arrays)
+
+
+def _streams(arrays: Sequence[Array]) -> bool:
+    for array in arrays:
+        if blocks.is_large(array._data) and array._device is not ABSTRACT:
+            require_same_device({f"input {i}": x._device for i, x in enumerate(arrays)})
+            return not (state.recording and any(map(live_edge, arrays)))
     return False
 
 
@@ -46,27 +81,43 @@ def _on_blocks(
             Array(blocks.part(x._data, block), x._device) if isinstance(x, Array) else x
             for x in inputs
         ]
-        return steps(*parts)._data
+        result = _compiled(steps, parts, _arrays(parts))
+        return (steps(*parts) if result is None else result)._data
 
     shape = broadcast_shapes(*(array.shape for array in _arrays(inputs)))
     return shape, compute((slice(0, 0),) * len(shape)).dtype, compute
 
 
+def _compiled(steps: Steps, inputs: Sequence[object], arrays: Sequence[Array]) -> Array | None:
+    formula = formula_of(steps, inputs) if _on_cpu(arrays) else None
+    if formula is None or formula.is_identity:
+        return None
+    if state.recording:
+        tracked = [position for position, array in enumerate(arrays) if live_edge(array)]
+        if not formula.differentiable_in(tracked):
+            return None
+    return Fused(formula)(*arrays)
+
+
 def fused(steps: Steps, *inputs: object) -> Array:
-    """Compute `steps(*inputs)`."""
-    if not _streams(inputs):
+    """Compute `steps(*inputs)`. What it does may depend on dtypes, but not on shapes or values."""
+    arrays = _arrays(inputs)
+    result = _compiled(steps, inputs, arrays)
+    if result is not None:
+        return result
+    if not _streams(arrays):
         return steps(*inputs)
     shape, dtype, compute = _on_blocks(steps, inputs)
     out = allocate_result(shape, dtype, HOST)
     for block in blocks.cover(shape):
         out[block] = compute(block)
-    return Array(out, _arrays(inputs)[0]._device)
+    return Array(out, arrays[0]._device)
 
 
 def sum_of(steps: Steps, inputs: Sequence[Array], axes: Shape, divisor: int = 1) -> Array:
     """Sum `steps(*inputs)` over `axes`, which stay with size 1, and divide by `divisor`."""
     if not _streams(inputs):
-        terms = steps(*inputs)
+        terms = fused(steps, *inputs)
         return Sum(terms.shape, axes, divisor)(terms)
     shape, dtype, compute = _on_blocks(steps, inputs)
     out = allocate_result(with_ones(shape, axes), dtype, HOST)
@@ -79,7 +130,16 @@ def update(
     steps: Callable[..., Sequence[Array]], targets: Sequence[Array], *inputs: object
 ) -> None:
     """Write the results of `steps(*inputs)` to `targets`, which may be among the inputs."""
+    arrays = _arrays(inputs)
+    for target in targets:
+        mark_written(target)
+    shapes = {target._data.shape for target in targets}
+    if _on_cpu([*arrays, *targets]) and shapes == {broadcast_shapes(*[x.shape for x in arrays])}:
+        formula = formula_of(steps, inputs, tuple([target._data.dtype for target in targets]))
+        if formula is not None:
+            formula.program.run([x._data for x in targets], [x._data for x in arrays])
+            return
     with scope(recording=False, training=None):
         for target, value in zip(targets, steps(*inputs), strict=True):
-            mark_written(target)
-            blocks.assign(target._data, value._data)
+            if target._device is not ABSTRACT:
+                blocks.assign(target._data, value._data)

@@ -25,8 +25,8 @@ def activation_grad(act_type: ActivationType, saved: Buffer, dy: Buffer, out: Bu
     _plan(f"{act_type}_gradient", dy.size, dy.dtype)(saved, dy, out)
 
 
-def erf(x: Buffer, out: Buffer) -> None:
-    _plan("apply_erf", x.size, x.dtype)(x, out)
+def special(name: str, x: Buffer, out: Buffer) -> None:
+    _plan(f"apply_{name}", x.size, x.dtype)(x, out)
 
 
 @planned

@@ -1,4 +1,4 @@
-// Activations, the error function, and a scatter whose sums have a fixed order.
+// Activations, special functions, and a scatter whose sums have a fixed order.
 #include "types.cuh"
 
 #define UNARY(name, formula)                              \
@@ -24,6 +24,9 @@ UNARY(apply_tanh, tanh(x))
 UNARY(apply_softrelu, (x < 0 ? 0 : x) + log1p(exp(-fabs(x))))
 UNARY(apply_softsign, x / (1 + fabs(x)))
 UNARY(apply_erf, erf(x))
+UNARY(apply_erfc, erfc(x))
+UNARY(apply_gamma, tgamma(x))
+UNARY(apply_gammaln, lgamma(x))
 
 GRADIENT(relu_gradient, saved > 0 ? dy : 0)
 GRADIENT(sigmoid_gradient, dy * saved * (1 - saved))
