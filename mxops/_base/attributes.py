@@ -25,6 +25,7 @@ Choice = TypeVar("Choice", bound=str)
 Builder = TypeVar("Builder", bound=Callable[..., Any])
 
 SCALAR_TYPES = (float, int, np.floating, np.integer, np.bool_, ml_dtypes.bfloat16)
+NUMBER_TYPES = (*SCALAR_TYPES, complex, np.complexfloating)
 _PLANS_KEPT = 1024
 
 

@@ -105,7 +105,9 @@ def _shared_tile(out: _Buffer, source: _Buffer) -> list[int]:
 
 
 def _assign_on_gpu(out: _Buffer, values: Any) -> None:
-    if on_host(values) or np.isscalar(values):
+    if (on_host(values) or np.isscalar(values)) and out.dtype.kind == "c":
+        out.fill(complex(values))
+    elif on_host(values) or np.isscalar(values):
         bits = f"u{out.itemsize}"  # CuPy would drop the sign of a float's zero
         out.view(bits).fill(np.asarray(values).astype(out.dtype).view(bits))
     else:  # CuPy does not look for overlap

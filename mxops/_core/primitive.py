@@ -13,7 +13,7 @@ from mxops._backend import arithmetic
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._base.devices import ABSTRACT, require_same_device
-from mxops._base.dtypes import COMPLEXES
+from mxops._base.dtypes import COMPLEXES, DType
 from mxops._base.errors import MXNetError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec, spec_of
@@ -135,6 +135,10 @@ class Primitive:
         """Bring a rule's result to its input's shape. Broadcasting primitives sum here."""
         return gradient
 
+    def restore_dtype(self, gradient: Array, dtype: DType) -> Array:
+        """Bring a rule's result to its input's dtype, if the rule leaves that undone."""
+        return gradient
+
 
 class Kernel(Primitive):
     """A primitive that the back end computes: `forward` takes the back end before the buffers.
@@ -254,8 +258,11 @@ class _Application(Node):
                 values = rule.rule(primitive, head, *map(self._restore, rule.saves))
                 several = len(rule.inputs) > 1
                 found.update(zip(rule.inputs, values if several else [values], strict=True))
-            shape, _ = parent[0].outputs[parent[1]]
-            results[position] = primitive.fit(found[position], shape)
+            shape, dtype = parent[0].outputs[parent[1]]
+            gradient = found[position]
+            if gradient._data.dtype != dtype:
+                gradient = primitive.restore_dtype(gradient, dtype)
+            results[position] = primitive.fit(gradient, shape)
         return results
 
     def _restore(self, source: int) -> Array | list[Array]:

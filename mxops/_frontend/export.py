@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mxops._base import blocks
-from mxops._base.attributes import SCALAR_TYPES
+from mxops._base.attributes import NUMBER_TYPES, require_default
 from mxops._base.errors import ArgumentError, ArgumentTypeError, DeviceError, MXNetError, blame
 from mxops._core.array import Array, require_together, spec_of
 from mxops._core.destination import lend
@@ -20,7 +20,7 @@ from mxops._core.registry import Operator, observed, observers
 from mxops._core.writing import mark_written, move_into, require_writable
 
 Arguments = tuple[Any, ...]
-# Rewrites a call: gives its positionals, and may edit its keywords. It is also shown `out`.
+# Rewrites a call: gives its positionals, and may edit its keywords. `out` is shown, and may be set.
 Adapter = Callable[[Arguments, dict[str, Any], Any], Arguments]
 Function = Callable[..., Any]
 
@@ -28,8 +28,15 @@ Function = Callable[..., Any]
 _ALSO_ALLOWED: dict[str, tuple[type, ...]] = {
     "Array": (),
     "Array | None": (type(None),),
-    "Operand": SCALAR_TYPES,
-    "Operand | None": (*SCALAR_TYPES, type(None)),
+    "Operand": NUMBER_TYPES,
+    "Operand | None": (*NUMBER_TYPES, type(None)),
+}
+_UFUNC_DEFAULTS = {
+    "where": True,
+    "casting": "same_kind",
+    "order": "K",
+    "dtype": None,
+    "subok": True,
 }
 
 
@@ -58,7 +65,7 @@ def adopt(result: Any, cls: type[Array]) -> Any:
     """Give an operator's new arrays a front end's class. They have the same layout."""
     if isinstance(result, Array):
         result.__class__ = cls
-    elif isinstance(result, list):
+    elif isinstance(result, (list, tuple)):
         for array in result:
             array.__class__ = cls
     return result
@@ -88,6 +95,7 @@ def export(body: Operator, cls: type[Array] | None, *adapters: Adapter) -> Funct
         try:
             for adapt in adapters:
                 args = adapt(args, kwargs, out)
+                out = kwargs.pop("out", out)
             for position, key, also_allowed in inputs:
                 value = args[position] if position < len(args) else kwargs.get(key)
                 if type(value) is not family and not isinstance(value, also_allowed):
@@ -163,7 +171,7 @@ def _into(
         mark_written(targets[0])
     with targets[0]._device, lend(targets[0]._data) if in_place else contextlib.nullcontext():
         result = body(*args, **kwargs)
-    results = result if isinstance(result, list) else [result]
+    results = result if isinstance(result, (list, tuple)) else [result]
     if not isinstance(results[0], Array):
         raise ArgumentTypeError("out needs an array among the inputs")
     if list(map(spec_of, targets)) != list(map(spec_of, results)):
@@ -238,5 +246,18 @@ def like_out(shape_name: str, position: int) -> Adapter:
                 if len(args) <= position + (name == "dtype") and kwargs.get(name) is None:
                     kwargs[name] = value
         return args
+
+    return adapt
+
+
+def as_ufunc(inputs: int) -> Adapter:
+    """Take `out` after a ufunc's inputs, and its other arguments at their defaults."""
+    out_next = positionals("out", after=inputs)
+
+    def adapt(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
+        if kwargs:
+            for name in _UFUNC_DEFAULTS.keys() & kwargs.keys():
+                require_default(name, kwargs.pop(name), _UFUNC_DEFAULTS[name])
+        return out_next(args, kwargs, out) if len(args) > inputs else args
 
     return adapt

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mxops._backend.arithmetic import Operation, compute
-from mxops._base.attributes import SCALAR_TYPES
+from mxops._base.attributes import NUMBER_TYPES
 from mxops._base.errors import MXNetError, blame
 from mxops._core.array import Array
 from mxops._core.registry import observed, observers
@@ -26,7 +26,7 @@ def _general(function: Elementwise, reflected: bool = False, in_place: bool = Fa
     def operate(self: Arithmetic, other: Any) -> Any:
         cls = type(self)
         try:
-            if not isinstance(other, (cls, SCALAR_TYPES)):
+            if not isinstance(other, (cls, NUMBER_TYPES)):
                 if not isinstance(other, (Array, np.ndarray, list, tuple)):
                     return NotImplemented
                 other = self._convert_operand(other)

@@ -15,10 +15,10 @@ from mxops._core.array import Array, Spec, spec_of
 from mxops._core.primitive import Kernel, vjp
 from mxops._core.registry import operator
 from mxops._core.tape import state
-from mxops._ops import maths
+from mxops._ops import maths, special
 from mxops._ops.channels import spread
 from mxops._ops.copies import as_dtype
-from mxops._ops.elementwise import Operand
+from mxops._ops.elementwise import Operand, select
 from mxops._ops.random import np_uniform
 from mxops._ops.streaming import fused
 
@@ -80,17 +80,26 @@ def _widened(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
     return partial(fused, steps)
 
 
+def _log_sigmoid(x: Array) -> Array:
+    # Both halves read the sign from one mask, so that the gradient at 0 is whole.
+    below = maths.less(x, 0)
+    decay = maths.exp(select(below, x, maths.negative(x)))
+    return maths.subtract(select(below, x, 0), maths.log1p(decay))
+
+
+def _mish(x: Array) -> Array:
+    return maths.multiply(x, maths.tanh(maths.negative(_log_sigmoid(maths.negative(x)))))
+
+
 _relu = Activation("relu")
-_softrelu = Activation("softrelu")
-_tanh = Activation("tanh")
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": _relu,
     "sigmoid": Activation("sigmoid"),
-    "tanh": _tanh,
-    "softrelu": _softrelu,
+    "tanh": Activation("tanh"),
+    "softrelu": Activation("softrelu"),
     "softsign": Softsign("softsign"),
-    "log_sigmoid": partial(fused, lambda x: maths.negative(_softrelu(maths.negative(x)))),
-    "mish": _widened(lambda x: maths.multiply(x, _tanh(_softrelu(x)))),
+    "log_sigmoid": _widened(_log_sigmoid),
+    "mish": _widened(_mish),
 }
 _ACT_TYPES = tuple(_ACTIVATIONS)
 
@@ -120,16 +129,28 @@ def softsign(data: Array) -> Array:
     return activation(data, "softsign")
 
 
+@operator("log_sigmoid")
+def log_sigmoid(data: Array) -> Array:
+    """Compute log(sigmoid(data)), without overflow."""
+    return activation(data, "log_sigmoid")
+
+
+@operator("mish")
+def mish(data: Array) -> Array:
+    """Compute data * tanh(log(1 + exp(data)))."""
+    return activation(data, "mish")
+
+
 def _leaky(x: Array, slope: Operand) -> Array:
-    return maths.add(_relu(x), maths.multiply(maths.minimum(x, 0), slope))
+    return select(maths.greater(x, 0), x, maths.multiply(x, slope))
 
 
 def _elu(x: Array, slope: float) -> Array:
-    return maths.add(_relu(x), maths.multiply(maths.expm1(maths.minimum(x, 0)), slope))
+    return select(maths.greater(x, 0), x, maths.multiply(maths.expm1(maths.minimum(x, 0)), slope))
 
 
 def _gelu(x: Array) -> Array:
-    doubled = maths.add(maths.erf(maths.multiply(x, math.sqrt(0.5))), 1)
+    doubled = maths.add(special.erf(maths.multiply(x, math.sqrt(0.5))), 1)
     return maths.multiply(maths.multiply(x, 0.5), doubled)
 
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from mxops import _backend
 from mxops._base import blocks, modes
-from mxops._base.attributes import parse_float
+from mxops._base.attributes import parse_float, parse_int
 from mxops._base.devices import HOST
-from mxops._base.dtypes import BOOL, FLOAT64, FLOATS, INT64, require_same_dtype
+from mxops._base.dtypes import BOOL, FLOAT64, FLOATS, INT64, INTEGERS, require_same_dtype
 from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._core.array import Array, require_together
-from mxops._core.registry import Operator, operator
+from mxops._core.registry import OPERATORS, Operator, operator
 from mxops._core.writing import mark_written, require_writable
 from mxops._ops import maths
 from mxops._ops.copies import as_dtype, copy, view
@@ -37,6 +37,8 @@ from mxops._ops.promotion import (
 )
 from mxops._ops.streaming import fused
 
+_TERMS_AT_ONCE = 15
+
 
 def apply(function: Elementwise, promote: Promotion, *operands: Operand) -> Any:
     """Apply a function by a front end's rules."""
@@ -45,45 +47,50 @@ def apply(function: Elementwise, promote: Promotion, *operands: Operand) -> Any:
             return _apply_to_scalars(function, *operands)
         if function in (maths.maximum, maths.minimum):  # the array takes the gradient at a tie
             operands = operands[::-1]
-    if _takes_steps(function, operands):
+    if promote is nd_promote and isinstance(function, Predicate):
+        function = function.as_number
+    if _takes_steps(operands):
         return fused(lambda *parts: _apply_whole(function, promote, parts), *operands)
     return _apply_whole(function, promote, operands)
 
 
-def _takes_steps(function: Elementwise, operands: Sequence[Operand]) -> bool:
+def _takes_steps(operands: Sequence[Operand]) -> bool:
     """Tell whether a large operand or result may need converting."""
     for operand in operands:
         if isinstance(operand, Array) and blocks.is_large(operand._data):
             dtypes = {array._dtype for array in operands if isinstance(array, Array)}
-            return isinstance(function, Predicate) or len(dtypes) > 1 or not dtypes <= FLOATS
+            return len(dtypes) > 1 or not dtypes <= FLOATS
     return False
 
 
 def _apply_whole(function: Elementwise, promote: Promotion, operands: Sequence[Operand]) -> Array:
-    inputs, last = as_arrays(*promote(function, operands)), operands[-1]
-    if function is maths.power and not isinstance(last, Array) and last == 2:
+    inputs = promote(function, operands)
+    if function is maths.power and not isinstance(inputs[1], Array) and inputs[1] == 2:
         return maths.square(inputs[0])
-    result = function(*inputs)
-    return as_dtype(result, inputs[0]._dtype) if promote is nd_promote else result
+    return function(*inputs)
 
 
 def _apply_to_scalars(function: Elementwise, *scalars: Any) -> Any:
-    whole = all(isinstance(scalar, int) for scalar in scalars) and not yields_fractions(function)
-    first = scalar_array(scalars[0], INT64 if whole else FLOAT64, HOST)
-    return function(first, *scalars[1:])._data.item()
+    whole = all(
+        isinstance(scalar, (int, np.integer)) for scalar in scalars
+    ) and not yields_fractions(function)
+    dtype = functools.reduce(with_scalar, scalars, INT64 if whole else FLOAT64)
+    return function(scalar_array(scalars[0], dtype, HOST), *scalars[1:])._data.item()
 
 
 def _register(name: str, body: Operator, function: Elementwise) -> Operator:
+    if name in OPERATORS:  # another front end has asked for it
+        return OPERATORS[name]
     body.__name__ = body.__qualname__ = function.name
     body.__doc__ = f"Apply {function.name} to each element."
     return operator(name)(body)
 
 
-def nd_unary(function: Elementwise) -> Operator:
+def nd_unary(function: Elementwise, prefix: str = "") -> Operator:
     def body(data: Array) -> Any:
         return apply(function, nd_promote, data)
 
-    return _register(function.name, body, function)
+    return _register(prefix + function.name, body, function)
 
 
 def nd_binary(name: str, function: Elementwise) -> Operator:
@@ -127,7 +134,7 @@ def update(function: Elementwise, promote: Promotion, target: Array, operand: Op
     x, y = as_arrays(*promote(function, (target, operand)))
     if function.infer(x, y)[0] != x.shape:
         raise ArgumentError(f"cannot update shape {x.shape} in place with shape {y.shape}")
-    if target._dtype not in FLOATS and x._dtype.kind != target._dtype.kind:
+    if x._dtype.kind != target._dtype.kind and not {x._dtype, target._dtype} <= FLOATS:
         raise ArgumentTypeError(f"cannot store a {x._dtype} result in a {target._dtype} array")
     if x._device._gpu is not None or y._device._gpu is not None:
         require_together(lhs=x, rhs=y)
@@ -141,39 +148,61 @@ def update(function: Elementwise, promote: Promotion, target: Array, operand: Op
         mark_written(target)
 
 
+def _sum_of(*terms: Array) -> Array:
+    return functools.reduce(maths.add, terms)
+
+
 @operator("add_n")
-def add_n(*args: Array) -> Array:
+def add_n(*args: Array, num_args: int | None = None) -> Array:
     """Add arrays of one shape."""
+    if num_args is not None and parse_int("num_args", num_args) != len(args):
+        raise ArgumentError(f"num_args is {num_args} but there are {len(args)} inputs")
     _require_same_shape(*args)
     require_same_dtype(**{f"input {i}": array._dtype for i, array in enumerate(args)})
     if len(args) == 1:
         return copy(args[0])
-    return fused(lambda *terms: functools.reduce(maths.add, terms), *args)
+    total = args[0]
+    for start in range(1, len(args), _TERMS_AT_ONCE):
+        total = fused(_sum_of, total, *args[start : start + _TERMS_AT_ONCE])
+    return total
+
+
+def _parse_bound(name: str, value: Any) -> float:
+    return value if type(value) is int else parse_float(name, value)
 
 
 @operator("clip")
 def clip(data: Array, a_min: float, a_max: float) -> Array:
     """Limit values to [a_min, a_max]. Those inside, ends included, pass their gradient."""
-    low, high = parse_float("a_min", a_min), parse_float("a_max", a_max)
-    if data._dtype not in FLOATS and data._dtype != BOOL:
+    low, high = _parse_bound("a_min", a_min), _parse_bound("a_max", a_max)
+    if data._dtype in INTEGERS:
         limits = np.iinfo(data._dtype)
         low, high = (min(max(bound, limits.min), limits.max) for bound in (low, high))
-    return fused(lambda x: maths.minimum(maths.maximum(x, low), high), data)
+    return fused(_clip, data, *[scalar_array(x, data._dtype, data._device) for x in (low, high)])
+
+
+def _clip(x: Array, low: Array, high: Array) -> Array:
+    return maths.minimum(maths.maximum(x, low), high)
+
+
+def _np_clip(x: Array, *bounds: Operand | None) -> Array:
+    for function, bound in zip((maths.maximum, maths.minimum), bounds, strict=True):
+        if bound is not None:
+            x = function(*np_promote(function, (x, bound)))
+    return x
 
 
 @operator("_npi_clip")
-def np_clip(a: Array, a_min: Operand | None = None, a_max: Operand | None = None) -> Array:
+def np_clip(a: Operand, a_min: Operand | None = None, a_max: Operand | None = None) -> Any:
     """Limit values from below, from above, or both."""
     if a_min is None and a_max is None:
         raise ArgumentError("one of a_min and a_max is required")
-
-    def steps(x: Array, *bounds: Operand | None) -> Array:
-        for function, bound in zip((maths.maximum, maths.minimum), bounds, strict=True):
-            if bound is not None:
-                x = function(*np_promote(function, (x, bound)))
-        return x
-
-    return fused(steps, a, a_min, a_max)
+    if not any(isinstance(value, Array) for value in (a, a_min, a_max)):
+        return np.clip(a, a_min, a_max)  # type: ignore[arg-type]
+    if isinstance(a, Array) and not any(isinstance(bound, Array) for bound in (a_min, a_max)):
+        low, high = -np.inf if a_min is None else a_min, np.inf if a_max is None else a_max
+        return clip(a, low, high)  # type: ignore[arg-type]
+    return fused(_np_clip, a, a_min, a_max)
 
 
 @operator("where")

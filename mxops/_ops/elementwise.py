@@ -11,16 +11,17 @@ from mxops._backend.interface import Buffer
 from mxops._backend.tracing import Program, program_of
 from mxops._base import blocks
 from mxops._base.devices import TRACED, Context
-from mxops._base.dtypes import BOOL, FLOAT64, FLOATS, DType
-from mxops._base.errors import ArgumentError
+from mxops._base.dtypes import BOOL, COMPLEXES, FLOAT64, FLOATS, INEXACT, DType, real_dtype
+from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._core.array import Array, Spec
 from mxops._core.destination import allocate_result
 from mxops._core.primitive import Vjp, saves_of, vjp
 from mxops._core.storage import allocate
 from mxops._ops.broadcast import Broadcasting, broadcast_shapes
+from mxops._ops.copies import as_dtype
 from mxops._ops.streaming import fused
 
-Operand = Array | float
+Operand = Array | complex
 Function = Callable[..., Any]  # called as function(*buffers, out=out)
 Gradient = Callable[..., Array] | None
 
@@ -107,11 +108,15 @@ class Elementwise(_Compiled):
         function: Function,
         *gradients: Gradient,
         on_integers: Function | None = None,
+        takes_complex: bool | None = None,
     ) -> None:
         super().__init__()
         self._name = name
         self._function = function
         self._on_integers = on_integers
+        if takes_complex is None:
+            takes_complex = any(loop[0] == "D" for loop in getattr(function, "types", ()))
+        self._takes_complex = takes_complex
         self._vjps = {
             position: rule and _as_vjp(position, rule) for position, rule in enumerate(gradients)
         }
@@ -129,11 +134,13 @@ class Elementwise(_Compiled):
 
     def infer(self, *inputs: Array) -> Spec:
         x, y = inputs[0]._data, inputs[-1]._data
+        if not self._takes_complex and x.dtype in COMPLEXES:
+            raise ArgumentTypeError(f"{self._name} is not defined for {x.dtype}")
         alike = not y.ndim or x.shape == y.shape
         return x.shape if alike else broadcast_shapes(x.shape, y.shape), x.dtype
 
     def forward(self, out: Buffer, *inputs: Buffer) -> None:
-        if out.dtype in FLOATS:
+        if out.dtype in INEXACT:
             self._function(*inputs, out=out)
         elif self._on_integers and out.dtype != BOOL:
             self._on_integers(*inputs, out=out)
@@ -147,17 +154,68 @@ def _as_vjp(position: int, rule: Callable[..., Array]) -> Vjp:
     return Vjp((position,), saves_of(rule, ("x", "y")), lambda _, *values: fused(rule, *values))
 
 
-class Predicate(Elementwise):
+class _OnAnyDtype(Elementwise):
+    def forward(self, out: Buffer, *inputs: Buffer) -> None:
+        self._function(*inputs, out=out)
+
+
+class Predicate(_OnAnyDtype):
     """An elementwise test. Its result is boolean and its gradient is zero."""
 
-    def __init__(self, function: np.ufunc) -> None:
-        super().__init__(function.__name__, function, *[None] * function.nin, on_integers=function)
+    def __init__(self, test: Function, name: str = "", takes_complex: bool | None = None) -> None:
+        zeros = [None] * getattr(test, "nin", 1)
+        options: dict[str, Any] = {"on_integers": test, "takes_complex": takes_complex}
+        super().__init__(name or test.__name__, test, *zeros, **options)
+        self.as_number = _OnAnyDtype(self.name, test, *zeros, **options)  # in the inputs' dtype
 
     def infer(self, *inputs: Array) -> Spec:
         return super().infer(*inputs)[0], BOOL
 
+
+class OnIntegers(Elementwise):
+    """A function of integers and booleans alone."""
+
+    def __init__(self, name: str, function: np.ufunc) -> None:
+        super().__init__(name, function, *[None] * function.nin, on_integers=function)
+
+    def infer(self, *inputs: Array) -> Spec:
+        if inputs[0]._dtype in INEXACT:
+            raise ArgumentTypeError(f"{self.name} takes integers, got {inputs[0]._dtype}")
+        return super().infer(*inputs)
+
     def forward(self, out: Buffer, *inputs: Buffer) -> None:
-        self._function(*inputs, out=out)
+        if out.dtype == BOOL and self._function is not np.invert:
+            out[...] = self._function(*[x.astype(np.uint8) for x in inputs])
+        else:
+            self._function(*inputs, out=out)
+
+
+class NotHolomorphic(_OnAnyDtype):
+    """A function of one complex or real number, whose rule sees saved values as they are."""
+
+    holomorphic = False
+
+    def __init__(
+        self, name: str, function: Function, gradient: Gradient, takes_integers: bool = True
+    ) -> None:
+        on_integers = function if takes_integers else None
+        super().__init__(name, function, gradient, on_integers=on_integers, takes_complex=True)
+
+
+class RealValued(NotHolomorphic):
+    """One whose result is real. Its rule may give a real or a complex gradient for any input."""
+
+    def infer(self, *inputs: Array) -> Spec:
+        return inputs[0].shape, real_dtype(inputs[0]._dtype)
+
+    def forward(self, out: Buffer, *inputs: Buffer) -> None:
+        if out.dtype == BOOL:
+            Elementwise.forward(self, out, *inputs)
+        else:
+            self._function(*inputs, out=out)
+
+    def restore_dtype(self, gradient: Array, dtype: DType) -> Array:
+        return as_dtype(gradient, dtype)
 
 
 class Where(_Compiled):

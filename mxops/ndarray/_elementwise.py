@@ -4,6 +4,8 @@ from mxops._frontend import export as _export
 from mxops._ops import activation as _activation
 from mxops._ops import arithmetic as _arithmetic
 from mxops._ops import maths as _maths
+from mxops._ops import piecewise as _piecewise
+from mxops._ops import special as _special
 from mxops._ops.elementwise import Elementwise as _Elementwise
 from mxops.ndarray.ndarray import NDArray
 from mxops.ndarray.ndarray import nd_function as _function
@@ -54,7 +56,18 @@ arccosh = _unary(_maths.arccosh)
 arctanh = _unary(_maths.arctanh)
 logical_not = _unary(_maths.logical_not)
 rsqrt = _unary(_maths.rsqrt)
-erf = _unary(_maths.erf)
+erf = _unary(_special.erf)
+degrees = _unary(_maths.degrees)
+radians = _unary(_maths.radians)
+rcbrt = _unary(_maths.rcbrt)
+erfinv = _unary(_special.erfinv)
+gamma = _unary(_special.gamma)
+gammaln = _unary(_special.gammaln)
+digamma = _unary(_special.digamma)
+conj = conjugate = _unary(_maths.conjugate)
+real = _export.export(_arithmetic.nd_unary(_maths.real), NDArray)
+imag = _export.export(_arithmetic.nd_unary(_maths.imag), NDArray)
+angle = _export.export(_arithmetic.nd_unary(_maths.angle), NDArray)
 round = _unary(_maths.round_half_away)
 rint = _unary(_maths.round_half_down)
 
@@ -66,6 +79,7 @@ modulo = broadcast_mod = _broadcast("mod", _maths.mod)
 power = broadcast_power = _broadcast("power", _maths.power)
 maximum = broadcast_maximum = _broadcast("maximum", _maths.maximum)
 minimum = broadcast_minimum = _broadcast("minimum", _maths.minimum)
+hypot = broadcast_hypot = _broadcast("hypot", _maths.hypot)
 equal = broadcast_equal = _broadcast("equal", _maths.equal)
 not_equal = broadcast_not_equal = _broadcast("not_equal", _maths.not_equal)
 greater = broadcast_greater = _broadcast("greater", _maths.greater)
@@ -89,3 +103,7 @@ softsign = _function(_activation.softsign)
 add_n = ElementWiseSum = _function(_arithmetic.add_n)
 clip = _function(_arithmetic.clip)
 where = _function(_arithmetic.where)
+log_sigmoid = _function(_activation.log_sigmoid)
+mish = _function(_activation.mish)
+hard_sigmoid = _function(_piecewise.hard_sigmoid)
+smooth_l1 = _function(_piecewise.smooth_l1)

@@ -1,23 +1,27 @@
 """`np`'s elementwise functions. The package re-exports every name without an underscore."""
 
+from typing import Any as _Any
+
 from mxops._frontend import export as _export
 from mxops._ops import arithmetic as _arithmetic
 from mxops._ops import maths as _maths
+from mxops._ops import piecewise as _piecewise
+from mxops._ops import special as _special
 from mxops._ops.elementwise import Elementwise as _Elementwise
 from mxops.numpy.multiarray import ndarray
 from mxops.numpy.multiarray import np_function as _function
 
 
 def _unary(function: _Elementwise) -> _export.Function:
-    return _export.export(_arithmetic.np_unary(function), ndarray)
+    return _export.export(_arithmetic.np_unary(function), ndarray, _export.as_ufunc(1))
 
 
 def _binary(function: _Elementwise) -> _export.Function:
-    return _export.export(_arithmetic.np_binary(function), ndarray)
+    return _export.export(_arithmetic.np_binary(function), ndarray, _export.as_ufunc(2))
 
 
 negative = _unary(_maths.negative)
-abs = absolute = _unary(_maths.absolute)
+abs = absolute = fabs = _unary(_maths.absolute)
 sign = _unary(_maths.sign)
 square = _unary(_maths.square)
 reciprocal = _unary(_maths.reciprocal)
@@ -35,20 +39,33 @@ log1p = _unary(_maths.log1p)
 sin = _unary(_maths.sin)
 cos = _unary(_maths.cos)
 tan = _unary(_maths.tan)
-arcsin = _unary(_maths.arcsin)
-arccos = _unary(_maths.arccos)
-arctan = _unary(_maths.arctan)
+arcsin = asin = _unary(_maths.arcsin)
+arccos = acos = _unary(_maths.arccos)
+arctan = atan = _unary(_maths.arctan)
 sinh = _unary(_maths.sinh)
 cosh = _unary(_maths.cosh)
 tanh = _unary(_maths.tanh)
-arcsinh = _unary(_maths.arcsinh)
-arccosh = _unary(_maths.arccosh)
-arctanh = _unary(_maths.arctanh)
+arcsinh = asinh = _unary(_maths.arcsinh)
+arccosh = acosh = _unary(_maths.arccosh)
+arctanh = atanh = _unary(_maths.arctanh)
 logical_not = _unary(_maths.logical_not)
 isnan = _unary(_maths.isnan)
 isinf = _unary(_maths.isinf)
 isfinite = _unary(_maths.isfinite)
-rint = round = around = _unary(_maths.round_half_even)
+rint = _unary(_maths.round_half_even)
+degrees = rad2deg = _unary(_maths.degrees)
+radians = deg2rad = _unary(_maths.radians)
+conj = conjugate = _unary(_maths.conjugate)
+invert = bitwise_not = bitwise_invert = _unary(_maths.invert)
+i0 = _unary(_special.i0)
+positive = _unary(_maths.positive)
+isposinf = _unary(_maths.isposinf)
+isneginf = _unary(_maths.isneginf)
+signbit = _unary(_maths.signbit)
+spacing = _unary(_maths.spacing)
+real = _unary(_maths.real)
+imag = _unary(_maths.imag)
+angle = _unary(_maths.angle)
 
 add = _binary(_maths.add)
 subtract = _binary(_maths.subtract)
@@ -56,9 +73,25 @@ multiply = _binary(_maths.multiply)
 divide = true_divide = _binary(_maths.divide)
 floor_divide = _binary(_maths.floor_divide)
 mod = remainder = _binary(_maths.mod)
-power = _binary(_maths.power)
+power = pow = _binary(_maths.power)
 maximum = _binary(_maths.maximum)
 minimum = _binary(_maths.minimum)
+arctan2 = atan2 = _binary(_maths.arctan2)
+left_shift = bitwise_left_shift = _binary(_maths.left_shift)
+right_shift = bitwise_right_shift = _binary(_maths.right_shift)
+fmax = _binary(_maths.fmax)
+fmin = _binary(_maths.fmin)
+fmod = _binary(_maths.fmod)
+hypot = _binary(_maths.hypot)
+logaddexp = _binary(_maths.logaddexp)
+ldexp = _binary(_maths.ldexp)
+copysign = _binary(_maths.copysign)
+heaviside = _binary(_maths.heaviside)
+gcd = _binary(_maths.gcd)
+lcm = _binary(_maths.lcm)
+bitwise_and = _binary(_maths.bitwise_and)
+bitwise_or = _binary(_maths.bitwise_or)
+bitwise_xor = _binary(_maths.bitwise_xor)
 equal = _binary(_maths.equal)
 not_equal = _binary(_maths.not_equal)
 greater = _binary(_maths.greater)
@@ -69,5 +102,25 @@ logical_and = _binary(_maths.logical_and)
 logical_or = _binary(_maths.logical_or)
 logical_xor = _binary(_maths.logical_xor)
 
-clip = _function(_arithmetic.np_clip)
+clip = _function(_arithmetic.np_clip, _export.positionals("out", after=3))
+around = round = round_ = _function(
+    _piecewise.around, _export.positionals("out", after=2), _export.rename(a="x")
+)
+isclose = _function(_piecewise.isclose)
+float_power = _function(_piecewise.float_power)
+divmod = _function(_piecewise.divmod_)
+modf = _function(_piecewise.modf)
+frexp = _function(_piecewise.frexp)
+select = _function(_piecewise.select_first)
+piecewise = _function(_piecewise.piecewise)
 where = _function(_arithmetic.np_where)
+_finite_copy = _function(_piecewise.nan_to_num)
+
+
+def nan_to_num(x: _Any, copy: bool = True, *args: _Any, **kwargs: _Any) -> _Any:
+    """Replace NaN with `nan` and infinities with `posinf` and `neginf`; in place unless `copy`."""
+    in_place = {} if copy or not isinstance(x, ndarray) else {"out": x}
+    return _finite_copy(x, *args, **kwargs, **in_place)
+
+
+nan_to_num.operator_name = _finite_copy.operator_name  # type: ignore[attr-defined]

@@ -47,6 +47,7 @@ class Row:
     constants: tuple = ()  # float inputs that get no gradient
     mxnet: Callable = lambda call: True  # whether MXNet computes this call, and correctly
     differentiable: bool = True  # False for a loss output, whose gradient is not its derivative
+    mutates: bool = False  # it writes to some of its inputs
     shaped_by_values: bool = False  # the result's shape depends on the inputs' values
     large: Callable | None = None  # samples about a million elements, if `sample` does not grow
 

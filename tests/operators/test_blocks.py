@@ -30,7 +30,7 @@ def test_blocks_change_no_value(row, elements, monkeypatch):
         assert [x.dtype for x in found + unrecorded] == [x.dtype for x in results + results], call
 
 
-@each_row()
+@each_row(lambda row: not row.mutates)
 def test_wrapped_buffers_as_inputs_and_out(row, monkeypatch):
     """The inputs are read-only, and the gradients show whether a saved value was written over."""
     monkeypatch.setattr(blocks, "ELEMENTS", 2)

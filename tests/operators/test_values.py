@@ -109,7 +109,7 @@ def test_strided_and_misaligned_inputs(row, device):
             assert_close([x.asnumpy() for x in results], expected, 1e-14, call)
 
 
-@each_row(has_inputs)
+@each_row(lambda row: has_inputs(row) and not row.mutates)
 def test_results_share_no_memory_with_inputs(row, device):
     for call in row.calls()[:8]:
         arrays = arrays_of(row, call)
