@@ -24,6 +24,11 @@ def is_advanced(key: Key) -> bool:
     return any(map(_is_array, key))
 
 
+def may_repeat(key: Key) -> bool:
+    """Tell whether a key could select an element twice."""
+    return any(_is_array(item) and not _is_mask(item) for item in key)
+
+
 def is_small(source: Buffer, key: Key) -> bool:
     """Tell, from sizes alone, that a selection on the CPU is sure to fit one block."""
     most = source.size
