@@ -1,6 +1,11 @@
 """MXNet's arrays, operators and autograd for today's Python. Use it as `import mxops as mx`."""
+# ruff: noqa: F401
 
-from mxops import autograd, base, context, ndarray, numpy, numpy_extension, random, util
+import importlib as _importlib
+import sys as _sys
+from types import ModuleType as _ModuleType
+
+from mxops import autograd, base, context, device, ndarray, numpy, numpy_extension, random, util
 from mxops.base import MXNetError
 from mxops.context import (
     Context,
@@ -14,43 +19,48 @@ from mxops.context import (
     gpu_memory_info,
     num_gpus,
 )
-from mxops.util import is_np_array, is_np_shape, np_array, np_shape, set_np_shape, use_np
+from mxops.util import (
+    is_np_array,
+    is_np_default_dtype,
+    is_np_shape,
+    np_array,
+    np_default_dtype,
+    np_shape,
+    set_np_shape,
+    use_np,
+    use_np_array,
+    use_np_default_dtype,
+    use_np_shape,
+)
 
 __version__ = "0.1.0"
 
-nd = ndarray
-np = numpy
-npx = numpy_extension
-device = context
+nd, np, npx, rnd = ndarray, numpy, numpy_extension, random
 
-__all__ = [
-    "Context",
-    "Device",
-    "MXNetError",
-    "autograd",
-    "base",
-    "context",
-    "cpu",
-    "cpu_pinned",
-    "current_context",
-    "current_device",
-    "device",
-    "empty_cache",
-    "gpu",
-    "gpu_memory_info",
-    "is_np_array",
-    "is_np_shape",
-    "nd",
-    "ndarray",
-    "np",
-    "np_array",
-    "np_shape",
-    "npx",
-    "num_gpus",
-    "numpy",
-    "numpy_extension",
-    "random",
-    "set_np_shape",
-    "use_np",
-    "util",
-]
+# These load on first use, which keeps `import mxops` quick.
+_LAZY = (
+    *("engine", "error", "libinfo", "log", "operator"),
+    *("profiler", "registry", "runtime", "test_utils"),
+)
+
+
+def __getattr__(name: str) -> _ModuleType:
+    if name in _LAZY:
+        return _importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})
+
+
+def _importable_as(short: str, package: _ModuleType) -> None:
+    """Let `import mxops.nd.random` find the modules that are loaded, and not load them again."""
+    for name, module in list(_sys.modules.items()):
+        if f"{name}.".startswith(f"{package.__name__}."):
+            _sys.modules[name.replace(package.__name__, f"{__name__}.{short}", 1)] = module
+
+
+_importable_as("nd", nd)
+_importable_as("np", np)
+_importable_as("npx", npx)

@@ -14,10 +14,22 @@ LAYERS = [
     ["_core"],
     ["_ops", "_io"],
     ["_frontend"],
-    ["base", "context", "util"],
+    [
+        "base",
+        "context",
+        "device",
+        "engine",
+        "error",
+        "libinfo",
+        "log",
+        "registry",
+        "runtime",
+        "util",
+    ],
     ["ndarray", "numpy", "numpy_extension", "autograd"],
     ["random"],
     [""],
+    ["test_utils"],
 ]
 RANK = {package: rank for rank, layer in enumerate(LAYERS) for package in layer}
 SOURCES = {

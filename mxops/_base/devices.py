@@ -20,6 +20,8 @@ class Context:
     device_type: str
     device_id: int
     _gpu: int | None  # None for the kinds of CPU, which are all one memory
+    devstr2type: ClassVar[dict[str, int]] = _TYPE_IDS
+    devtype2str: ClassVar[dict[int, str]] = {number: name for name, number in _TYPE_IDS.items()}
     # The back ends, which this layer cannot import, enter this from above.
     _empty_cache: ClassVar[Callable[[Context], None]]
 
@@ -39,7 +41,14 @@ class Context:
         self._empty_cache()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Context) and repr(self) == repr(other)
+        return (
+            isinstance(other, Context)
+            and self.device_id == other.device_id
+            and self.device_type == other.device_type
+        )
+
+    def __reduce__(self) -> tuple[type[Context], tuple[str, int]]:
+        return Context, (self.device_type, self.device_id)
 
     def __hash__(self) -> int:
         return hash((self.device_type, self.device_id))
@@ -72,6 +81,11 @@ _defaults = _Defaults()
 def current_context() -> Context:
     """Give the device on which new arrays are made by default."""
     return _defaults.stack[-1]
+
+
+def set_current_context(ctx: Context) -> None:
+    """Change this thread's default device, until the innermost `with` block of a device ends."""
+    _defaults.stack = (*_defaults.stack[:-1], parse_device(ctx))
 
 
 def parse_device(ctx: Context | None, default: Context | None = None) -> Context:

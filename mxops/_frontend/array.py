@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NoReturn, TypeVar
 
 from mxops._backend.cuda import runtime
 from mxops._backend.interface import Buffer
-from mxops._base import blocks
-from mxops._base.attributes import require_default
+from mxops._base import blocks, modes
+from mxops._base.attributes import parse_ints, require_default
 from mxops._base.devices import HOST, Context, parse_device
 from mxops._base.dtypes import INTEGERS, DTypeLike, parse_dtype
-from mxops._base.errors import ArgumentError, ArgumentTypeError, MXNetError, blame
+from mxops._base.errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    IndexingError,
+    MXNetError,
+    UnsupportedError,
+    blame,
+)
 from mxops._core.array import Array, alias
 from mxops._core.storage import moved
 from mxops._core.tape import variable_of
@@ -28,6 +35,14 @@ def _unpickled(cls: type[Array], values: Buffer, device: Context) -> Array:
     return cls(moved(values, device), device)
 
 
+def _is_within(index: int, size: int) -> bool:
+    return -size <= index < size
+
+
+class _NoHandleError(UnsupportedError, AttributeError):
+    """An `AttributeError` too, for code that looks at every attribute."""
+
+
 class FrontArray(Arithmetic):
     """An array as users see it. On the CPU, operations are complete when they return."""
 
@@ -38,6 +53,21 @@ class FrontArray(Arithmetic):
     def __init_subclass__(cls, front_end: str | None = None) -> None:
         if front_end:  # so that each can convert to the other without importing it
             cls._classes[front_end] = cls
+
+    @classmethod
+    def _default_class(cls) -> type[FrontArray]:
+        """Give the class that code serving both front ends should use."""
+        return cls._classes["np" if modes.current().array else "nd"]
+
+    stype = "default"
+
+    @property
+    def writable(self) -> bool:
+        return not (self._storage and self._storage.read_only)
+
+    @property
+    def handle(self) -> NoReturn:
+        raise _NoHandleError("handle belongs to MXNet's C API, which mxops does not have")
 
     # Values
 
@@ -72,9 +102,15 @@ class FrontArray(Arithmetic):
             raise ArgumentError(f"an array of shape {self.shape} is not a single value")
         return self._host_values().flat[0]
 
-    def item(self) -> Any:
-        """Give the only element as a Python number."""
-        return self._only_element().item()
+    def item(self, *index: Any) -> Any:
+        """Give the only element as a Python number, or the one at a flat or a full index."""
+        if not index:
+            return self._only_element().item()
+        key = parse_ints("index", index[0] if len(index) == 1 else index)
+        values = self._data.reshape(self.size) if len(key) == 1 else self._data
+        if len(key) != values.ndim or not all(map(_is_within, key, values.shape)):
+            raise IndexingError(f"item: an array of shape {self.shape} has no element {key}")
+        return values[key].item()
 
     def tolist(self) -> Any:
         return self._host_values().tolist()
@@ -84,6 +120,9 @@ class FrontArray(Arithmetic):
 
     def __float__(self) -> float:
         return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
 
     def __int__(self) -> int:
         return int(self.item())
@@ -163,6 +202,12 @@ class FrontArray(Arithmetic):
         """Convert to `dtype`. Without `copy`, an array that has it already is returned itself."""
         return self if not copy and parse_dtype(dtype) == self._dtype else self._cast(dtype)
 
+    def tostype(self, stype: str) -> Any:
+        """Copy the array. The only storage type is "default"."""
+        if stype != "default":
+            raise UnsupportedError(f"tostype: sparse storage is not supported, got {stype!r}")
+        return self.copy()
+
     def copyto(self, other: FrontArray | Context) -> Any:
         """Copy into an array of the same shape, or to a new array on a device."""
         if isinstance(other, Context):
@@ -183,7 +228,11 @@ class FrontArray(Arithmetic):
         """Give this array if it is on that device, and otherwise a copy there."""
         return self if parse_device(context) == self._device else self.copyto(context)
 
-    as_in_ctx = to_device = as_in_context
+    def as_in_ctx(self, ctx: Context) -> Any:
+        return self.as_in_context(ctx)
+
+    def to_device(self, device: Context) -> Any:
+        return self.as_in_context(device)
 
     def _as_class(self, cls: type[FrontArray]) -> Any:
         if isinstance(self, cls):
@@ -210,6 +259,11 @@ class FrontArray(Arithmetic):
         except MemoryError as error:
             raise blame("attach_grad", error) from None
         gradients.mark_variables(self, adopt(zeros, type(self)), grad_req)
+
+    def drop_grad(self) -> None:
+        """Undo `attach_grad`."""
+        if variable_of(self):
+            self._edge = None
 
     @property
     def grad(self) -> Any:

@@ -93,6 +93,8 @@ def from_dlpack(dlpack: Any) -> Array:
 
 def to_dlpack(data: Array, **options: Any) -> Any:
     _backend.of(data._device)
+    if data._device._gpu is None and options.get("stream") is not None:
+        raise ArgumentTypeError(f"stream must be None on the CPU, got {options['stream']!r}")
     try:
         capsule = data._data.__dlpack__(**options)
     except BufferError as error:
@@ -112,3 +114,8 @@ def cuda_array_interface(data: Array) -> Any:
     _backend.of(data._device)
     storage_of(data).mark_shared()
     return data._data.__cuda_array_interface__  # type: ignore[attr-defined]
+
+
+def shares_memory(a: Array, b: Array, max_work: int | None = None) -> bool:
+    """Tell whether two arrays overlap. They are contiguous, so no `max_work` is ever too little."""
+    return a._device._gpu == b._device._gpu and bool(np.may_share_memory(a._data, b._data))
