@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
@@ -26,6 +25,7 @@ Builder = TypeVar("Builder", bound=Callable[..., Any])
 
 SCALAR_TYPES = (float, int, np.floating, np.integer, np.bool_, ml_dtypes.bfloat16)
 NUMBER_TYPES = (*SCALAR_TYPES, complex, np.complexfloating)
+_ONLY_INTS = frozenset({int})
 _PLANS_KEPT = 1024
 
 
@@ -60,8 +60,8 @@ def _is_whole(value: Any) -> bool:
 
 
 def parse_int(name: str, value: Any, minimum: int | None = None) -> int:
-    number = _literal(value)
-    if not _is_whole(number):
+    number = value if type(value) is int else _literal(value)
+    if type(number) is not int and not _is_whole(number):
         raise _wrong_type(name, "an integer", value)
     if minimum is not None and number < minimum:
         raise ArgumentError(f"{name} must be at least {minimum}, got {value!r}")
@@ -69,10 +69,14 @@ def parse_int(name: str, value: Any, minimum: int | None = None) -> int:
 
 
 def parse_float(name: str, value: Any) -> float:
+    if type(value) is float:
+        return value
     number: Any = value.tolist() if isinstance(value, np.ndarray) else value
     if isinstance(number, (str, SCALAR_TYPES)):
-        with contextlib.suppress(ValueError, OverflowError):
+        try:
             return float(cast(Any, number))
+        except (ValueError, OverflowError):
+            pass
     raise _wrong_type(name, "a number", value)
 
 
@@ -84,6 +88,8 @@ def parse_fraction(name: str, value: Any) -> float:
 
 
 def parse_bool(name: str, value: Any) -> bool:
+    if type(value) is bool:
+        return value
     flag = _literal(value)
     if not _is_whole(flag) or flag not in (0, 1):
         raise _wrong_type(name, "True or False", value)
@@ -98,6 +104,10 @@ def parse_choice(name: str, value: Any, choices: Sequence[Choice]) -> Choice:
 
 def parse_ints(name: str, value: Any, repeat: int = 1) -> Shape:
     """Read integers. None is the empty tuple, and a scalar stands for `repeat` copies of itself."""
+    if type(value) is int:
+        return (value,) * repeat
+    if type(value) is tuple and _ONLY_INTS.issuperset(map(type, value)):
+        return value
     items = _literal(value)
     if items is None:
         return ()
@@ -118,21 +128,21 @@ def parse_floats(name: str, value: Any) -> tuple[float, ...]:
 
 def parse_shape(name: str, value: Any) -> Shape:
     shape = parse_ints(name, value)
-    if any(size < 0 for size in shape):
+    if shape and min(shape) < 0:
         raise ArgumentError(f"{name} must not be negative, got {value!r}")
     return shape
 
 
 def parse_axis(name: str, value: Any, ndim: int) -> int:
     """Read one of `ndim` axes, counted from either end."""
-    axis = parse_int(name, value)
+    axis = value if type(value) is int else parse_int(name, value)
     if not -ndim <= axis < ndim:
         raise IndexingError(f"{name} {axis} is out of range for {ndim} dimensions")
     return axis % ndim
 
 
 def parse_axes(name: str, value: Any, ndim: int) -> Shape:
-    axes = tuple(parse_axis(name, axis, ndim) for axis in parse_ints(name, value))
+    axes = tuple([parse_axis(name, axis, ndim) for axis in parse_ints(name, value)])
     if len(set(axes)) < len(axes):
         raise ArgumentError(f"{name} names an axis twice: {value!r}")
     return axes
@@ -140,8 +150,10 @@ def parse_axes(name: str, value: Any, ndim: int) -> Shape:
 
 def require_default(name: str, value: Any, *defaults: Any) -> None:
     """Refuse an MXNet argument that mxops does not act on, unless it asks for nothing."""
-    if not any(type(value) is type(default) and value == default for default in defaults):
-        raise UnsupportedError(f"{name}={value!r} is not supported")
+    for default in defaults:
+        if type(value) is type(default) and value == default:
+            return
+    raise UnsupportedError(f"{name}={value!r} is not supported")
 
 
 def _hashable(value: Any) -> Any:

@@ -37,7 +37,8 @@ def parse_dtype(value: DTypeLike, default: DType | None = None, name: str = "dty
             raise ArgumentTypeError(f"{name} is required")
         return default
     try:
-        return _CANONICAL[np.dtype(value).newbyteorder("=")]
+        dtype = np.dtype(value)
+        return _CANONICAL[dtype if dtype.isnative else dtype.newbyteorder("=")]
     except (KeyError, TypeError, ValueError, SyntaxError):
         raise ArgumentTypeError(
             f"{name} must be a floating, complex, integer or boolean type, got {value!r}"

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter, itemgetter
 
 import numpy as np
 
 from mxops import _backend
-from mxops._backend import arithmetic
+from mxops._backend import arithmetic, strided
 from mxops._backend.interface import Buffer
-from mxops._base import blocks
 from mxops._base.errors import MXNetError, blame
 from mxops._core.array import Array, Spec, storage_of
 from mxops._core.primitive import Primitive, vjp
@@ -20,6 +20,7 @@ from mxops._core.writing import mark_written, move_into
 
 _Pending = dict[Node, list[Array | None]]
 
+_NODE_OF, _SERIAL = itemgetter(0), attrgetter("serial")
 _FREED = (
     "the graph has been freed by an earlier backward pass; "
     "pass retain_graph=True to that one to run another"
@@ -60,15 +61,21 @@ def propagate(
 
     The steps are themselves recorded if this thread is recording.
     """
-    edges = [_edge_of(head) for head in heads]
-    nodes = _ancestors(node for node, _ in edges)
-    found: dict[Variable, Array | None] = {
-        node: None for node in nodes if isinstance(node, Variable) and is_target(node)
-    }
-    useful: set[Node] = set(found)
-    for node in nodes:  # a freed node may have led to a target, so reaching it must be noticed
-        if node.released or any(edge and edge[0] in useful for edge in node.parents):
+    edges = list(map(_edge_of, heads))
+    nodes = _ancestors(edges)
+    found: dict[Variable, Array | None] = {}
+    useful: set[Node] = set()
+    for node in nodes:
+        if isinstance(node, Variable):
+            if is_target(node):
+                found[node] = None
+                useful.add(node)
+        elif node.released:  # it may have led to a target, so reaching it must be noticed
             useful.add(node)
+        for edge in node.parents:
+            if edge and edge[0] in useful:
+                useful.add(node)
+                break
 
     pending: _Pending = {}
     for head, edge, gradient in zip(heads, edges, head_gradients, strict=True):
@@ -93,7 +100,7 @@ def propagate(
 
 
 def variables_behind(heads: Sequence[Array]) -> set[Node]:
-    nodes = _ancestors(_edge_of(head)[0] for head in heads)
+    nodes = _ancestors(map(_edge_of, heads))
     return {node for node in nodes if isinstance(node, Variable)}
 
 
@@ -105,7 +112,8 @@ def deliver(found: dict[Variable, Array | None]) -> None:
             found[variable] = Array(copy_of(gradient._data), gradient._device)
     for variable, gradient in found.items():
         target = variable.grad
-        _backend.of(target._device)
+        if target._device._gpu is not None:
+            _backend.of(target._device)
         mark_written(target)  # first, since Ctrl-C can leave it half written
         if variable.grad_req == "add":
             if gradient is not None:
@@ -114,9 +122,9 @@ def deliver(found: dict[Variable, Array | None]) -> None:
                         _accumulate.forward, target._data, target._data, gradient._data
                     )
         elif gradient is None:
-            blocks.assign(target._data, 0)
+            strided.assign(target._data, 0)
         elif hold(gradient):
-            blocks.assign(target._data, gradient._data)
+            strided.assign(target._data, gradient._data)
         else:
             move_into(target, Array(gradient._data, gradient._device))
 
@@ -132,9 +140,9 @@ def _edge_of(head: Array) -> Edge:
     return head._edge
 
 
-def _ancestors(heads: Iterable[Node]) -> list[Node]:
+def _ancestors(heads: Iterable[Edge]) -> list[Node]:
     """List the heads and all that they were computed from, oldest first."""
-    seen = set(heads)
+    seen = set(map(_NODE_OF, heads))
     unvisited = list(seen)
     while unvisited:
         node = unvisited.pop()
@@ -142,7 +150,7 @@ def _ancestors(heads: Iterable[Node]) -> list[Node]:
             if edge and edge[0] not in seen:
                 seen.add(edge[0])
                 unvisited.append(edge[0])
-    return sorted(seen, key=lambda node: node.serial)
+    return sorted(seen, key=_SERIAL)
 
 
 def _ones(head: Array, node: Node) -> Array:
@@ -152,7 +160,7 @@ def _ones(head: Array, node: Node) -> Array:
         ones = allocate(head.shape, head._dtype, head._device)
     except MemoryError as error:
         raise blame(f"backward of {node.name}", error) from None
-    blocks.assign(ones, 1)
+    strided.assign(ones, 1)
     return Array(ones, head._device)
 
 

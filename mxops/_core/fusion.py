@@ -52,6 +52,7 @@ class Formula:
             registers = [result._data]
         self.outputs = [register.value for register in registers]
         self.dtype: DType = self.outputs[0].dtype
+        self.is_identity = self.outputs[0] in self.inputs
         self.program = tracing.compiled(self.outputs, self.inputs)
 
     def gradient(self, position: int) -> Gradient | None:
@@ -80,10 +81,6 @@ class Formula:
 
         return saves, Formula(from_saved, [self.dtype, *(self._dtypes[i] for i in saves)])
 
-    @property
-    def is_identity(self) -> bool:
-        return self.outputs[0] in self.inputs
-
     def differentiable_in(self, positions: Sequence[int]) -> bool:
         try:
             for position in positions:
@@ -100,10 +97,12 @@ def _fingerprint(value: Any) -> Any:
     """Give what tells a value from any that could act otherwise. Refuses what can change."""
     kind = type(value)
     if kind is float:
-        return value or repr(value)  # the zeros are equal
+        return value or (kind, repr(value))  # the zeros are equal
     if kind in _PLAIN:
         return kind, value
     if kind is FunctionType:
+        if not (value.__closure__ or value.__defaults__):
+            return value.__code__
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
         return value.__code__, *map(_fingerprint, [*cells, *(value.__defaults__ or ())])
     if isinstance(value, tuple):
@@ -130,7 +129,7 @@ def formula_of(
     """Trace `steps` as a function of the arrays among `inputs`, or give None if it cannot be."""
     try:
         arguments = [
-            x._data.dtype.num if isinstance(x, Array) else _fingerprint((x,)) for x in inputs
+            x._data.dtype.char if isinstance(x, Array) else _fingerprint(x) for x in inputs
         ]
         key = (_fingerprint(steps), casts, state.training, modes.current(), *arguments)
         return _formulas[key]

@@ -13,7 +13,7 @@ from mxops._backend import arithmetic
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._base.devices import ABSTRACT, require_same_device
-from mxops._base.dtypes import COMPLEXES, DType
+from mxops._base.dtypes import DType
 from mxops._base.errors import MXNetError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec, spec_of
@@ -203,13 +203,13 @@ class _Conjugate(Primitive):
 
 def conjugate(x: Array) -> Array:
     """Give the complex conjugate. A real array is returned itself."""
-    return _Conjugate()(x) if x._data.dtype in COMPLEXES else x
+    return _Conjugate()(x) if x._data.dtype.kind == "c" else x
 
 
 class _Application(Node):
     """A recorded call of a primitive."""
 
-    __slots__ = ("_primitive", "_saved")
+    __slots__ = ("_primitive", "_rules", "_saved")
 
     def __init__(
         self,
@@ -219,7 +219,8 @@ class _Application(Node):
         results: list[Array],
     ) -> None:
         self._primitive = primitive
-        self._saved: dict[int, list[Saved]] = {}
+        self._rules: dict[int, Vjp] = {}
+        self._saved: dict[int, Any] = {}  # a list for the results of `Several`
         parents, blocked = edges.copy(), []
         for position, edge in enumerate(edges):
             if edge is None:
@@ -229,11 +230,14 @@ class _Application(Node):
                 parents[position] = None
                 blocked.append(edge)
                 continue
+            self._rules[position] = rule
             for source in rule.saves:
-                if source == _RESULT:
+                if source != _RESULT:
+                    self._saved[source] = Saved(inputs[source], edges[source])
+                elif isinstance(primitive, Several):
                     self._saved[source] = [Saved(result, None) for result in results]
                 else:
-                    self._saved[source] = [Saved(inputs[source], edges[source])]
+                    self._saved[source] = Saved(results[0], None)
         super().__init__(list(map(spec_of, results)), parents, blocked)
 
     @property
@@ -249,34 +253,35 @@ class _Application(Node):
     ) -> Sequence[Array | None]:
         primitive = self._primitive
         head = list(gradients) if isinstance(primitive, Several) else gradients[0]
-        found: dict[int, Array] = {}
         results: list[Array | None] = [None] * len(self.parents)
+        found: dict[int, Array] = {}
         for position in wanted:
-            rule, parent = primitive.vjp_of(position), self.parents[position]
-            assert rule and parent
-            if position not in found:
-                values = rule.rule(primitive, head, *map(self._restore, rule.saves))
-                several = len(rule.inputs) > 1
-                found.update(zip(rule.inputs, values if several else [values], strict=True))
-            shape, dtype = parent[0].outputs[parent[1]]
-            gradient = found[position]
+            if position in found:
+                gradient = found[position]
+            else:
+                inputs, saves, rule = self._rules[position]
+                gradient = rule(primitive, head, *map(self._restore, saves))
+                if len(inputs) > 1:
+                    found.update(zip(inputs, gradient, strict=True))  # type: ignore[call-overload]
+                    gradient = found[position]
+            node, output = self.parents[position]  # type: ignore[misc]
+            shape, dtype = node.outputs[output]
             if gradient._data.dtype != dtype:
                 gradient = primitive.restore_dtype(gradient, dtype)
             results[position] = primitive.fit(gradient, shape)
         return results
 
     def _restore(self, source: int) -> Array | list[Array]:
-        values = [
-            saved.restore((self, output) if source == _RESULT else None)
-            for output, saved in enumerate(self._saved[source])
-        ]
-        if self._primitive.holomorphic:
-            values = list(map(conjugate, values))
-        return values if source == _RESULT and isinstance(self._primitive, Several) else values[0]
+        saved, holomorphic = self._saved[source], self._primitive.holomorphic
+        if isinstance(saved, Saved):
+            value = saved.restore((self, 0) if source == _RESULT else None)
+            return conjugate(value) if holomorphic else value
+        values = [part.restore((self, output)) for output, part in enumerate(saved)]
+        return list(map(conjugate, values)) if holomorphic else values
 
     def release(self) -> None:
         super().release()
-        self._saved = {}
+        self._saved = self._rules = {}
         self._primitive = _SPENT  # a primitive can hold buffers too, such as indices
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mxops import _backend
+from mxops._backend import strided
 from mxops._backend.cuda import runtime
 from mxops._backend.interface import Buffer, WeightCache
 from mxops._backend.tracing import Register
@@ -36,7 +37,7 @@ def allocate(shape: Shape, dtype: DType, device: Context) -> Buffer:
         return np.ndarray(shape, dtype, np.zeros(1, dtype), strides=(0,) * len(shape))
     if device is TRACED:
         return Register(dtype)  # type: ignore[return-value]
-    backend = _backend.of(device)
+    backend = _backend.host if device._gpu is None else _backend.of(device)
     try:
         return backend.empty(shape, dtype)
     except (MemoryError, OverflowError, ValueError):
@@ -51,7 +52,7 @@ def allocate(shape: Shape, dtype: DType, device: Context) -> Buffer:
 def copy_of(data: Buffer, dtype: DType | None = None) -> Buffer:
     """Copy a buffer of any strides into a contiguous one."""
     out = allocate(data.shape, data.dtype if dtype is None else dtype, _backend.device_of(data))
-    blocks.assign(out, data)
+    strided.assign(out, data)
     return out
 
 

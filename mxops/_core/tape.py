@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from mxops._base.errors import MXNetError
 from mxops._core.array import Array, Spec, alias, storage_of
@@ -22,19 +22,27 @@ state = _State()
 _serials = itertools.count()
 
 
-@contextlib.contextmanager
-def scope(recording: bool | None, training: bool | None) -> Iterator[None]:
+class scope(contextlib.ContextDecorator):
     """Set this thread's flags for a while. None leaves a flag alone."""
-    was_recording, was_training = state.recording, state.training
-    state.recording = was_recording if recording is None else bool(recording)
-    state.training = was_training if training is None else bool(training)
-    try:
-        yield
-    finally:
-        if recording is not None:
-            state.recording = was_recording
-        if training is not None:
-            state.training = was_training
+
+    def __init__(self, recording: bool | None, training: bool | None) -> None:
+        self._recording, self._training = recording, training
+
+    def _recreate_cm(self) -> scope:  # each call of a decorated function needs its own
+        return scope(self._recording, self._training)
+
+    def __enter__(self) -> None:
+        self._outer = state.recording, state.training
+        if self._recording is not None:
+            state.recording = bool(self._recording)
+        if self._training is not None:
+            state.training = bool(self._training)
+
+    def __exit__(self, *exception: object) -> None:
+        if self._recording is not None:
+            state.recording = self._outer[0]
+        if self._training is not None:
+            state.training = self._outer[1]
 
 
 class Node:
@@ -131,11 +139,13 @@ class Saved:
         self._edge = edge
 
     def restore(self, edge: Edge | None = None) -> Array:
-        value = alias(self._value)
+        value = self._value
         if storage_of(value).version != self._version:
             raise MXNetError(
                 f"a saved array of shape {value.shape} was overwritten after it was recorded; "
                 "write to a copy, or write after backward"
             )
-        value._edge = edge or self._edge
+        if state.recording:
+            value = alias(value)
+            value._edge = edge or self._edge
         return value

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mxops._base import blocks
+from mxops._backend import strided
 from mxops._base.errors import ArgumentError, MXNetError
 from mxops._core.array import Array
 from mxops._core.tape import live_edge, state
@@ -44,7 +44,7 @@ def move_into(target: Array, fresh: Array) -> None:
     """
     if target._storage is not None and target._storage.aliased:
         mark_written(target)  # first, since Ctrl-C can leave it half written
-        blocks.assign(target._data, fresh._data)
+        strided.assign(target._data, fresh._data)
     else:
         target._data, target._storage = fresh._data, fresh._storage
     if fresh._edge is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, cast
 
 import numpy as np
@@ -19,13 +20,14 @@ from mxops._core.primitive import Vjp, saves_of, vjp
 from mxops._core.storage import allocate
 from mxops._ops.broadcast import Broadcasting, broadcast_shapes
 from mxops._ops.copies import as_dtype
-from mxops._ops.streaming import fused
+from mxops._ops.streaming import Kept
 
 Operand = Array | complex
 Function = Callable[..., Any]  # called as function(*buffers, out=out)
 Gradient = Callable[..., Array] | None
 
 _FITS_ANY_FLOAT = 65504
+_DTYPE_OF, _DATA_OF = attrgetter("dtype"), attrgetter("_data")
 
 
 def scalar_buffer(value: Any, dtype: DType) -> Buffer:
@@ -71,8 +73,8 @@ class _Compiled(Broadcasting):
         if device._gpu is not None or device is TRACED:
             return super().evaluate(*inputs)
         shape, dtype = self.infer(*inputs)
-        buffers = [array._data for array in inputs]
-        program = self._program(dtype, *[buffer.dtype for buffer in buffers])
+        buffers = list(map(_DATA_OF, inputs))
+        program = self._program(dtype, *map(_DTYPE_OF, buffers))
         if program is None:
             return super().evaluate(*inputs)
         out = allocate_result(shape, dtype, device)
@@ -122,6 +124,8 @@ class Elementwise(_Compiled):
         }
 
     def __call__(self, *operands: Operand) -> Array:
+        if isinstance(operands[0], Array) and isinstance(operands[-1], Array):
+            return super().__call__(*operands)  # type: ignore[arg-type]
         return super().__call__(*as_arrays(*operands))
 
     @property
@@ -151,7 +155,8 @@ class Elementwise(_Compiled):
 
 
 def _as_vjp(position: int, rule: Callable[..., Array]) -> Vjp:
-    return Vjp((position,), saves_of(rule, ("x", "y")), lambda _, *values: fused(rule, *values))
+    kept = Kept(rule)
+    return Vjp((position,), saves_of(rule, ("x", "y")), lambda _, *values: kept(*values))
 
 
 class _OnAnyDtype(Elementwise):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from ml_dtypes import finfo
 
 from mxops._base.attributes import parse_bool, parse_float, parse_int
 from mxops._base.dtypes import (
@@ -94,7 +94,7 @@ def _around(x: Array, decimals: int) -> Array:
 def around(x: Operand, decimals: int = 0) -> Any:
     """Round to so many decimal places, halves to even."""
     places = parse_int("decimals", decimals)
-    if abs(places) > finfo(FLOAT64).maxexp * np.log10(2):
+    if abs(places) > sys.float_info.max_10_exp:
         raise ArgumentError(f"decimals is beyond the range of float64: {decimals}")
     if not isinstance(x, Array):
         return np.around(x, places)
@@ -120,7 +120,7 @@ def nan_to_num(
         return maths.from_parts(*parts)
     if x._dtype not in INEXACT:
         return copy(x)
-    most = float(finfo(x._dtype).max)
+    most = float(np.nextafter(np.array(np.inf, x._dtype), np.zeros((), x._dtype)))
     high = most if posinf is None else parse_float("posinf", posinf)
     low = -most if neginf is None else parse_float("neginf", neginf)
     return fused(_finite, x, parse_float("nan", nan), high, low)

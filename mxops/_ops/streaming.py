@@ -114,6 +114,33 @@ def fused(steps: Steps, *inputs: object) -> Array:
     return Array(out, arrays[0]._device)
 
 
+class Kept:
+    """`fused` for one function of arrays alone, which spares small calls the search for it.
+
+    The first array has the result's shape.
+    """
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+        self._formulas: dict[tuple[DType, ...], Formula | None] = {}
+
+    def __call__(self, *arrays: Array) -> Array:
+        device = arrays[0]._device
+        if state.recording or device._gpu is not None or device is TRACED:
+            return fused(self._steps, *arrays)
+        buffers = [array._data for array in arrays]
+        dtypes = tuple([buffer.dtype for buffer in buffers])
+        if dtypes not in self._formulas:
+            formula = formula_of(self._steps, arrays)
+            self._formulas[dtypes] = None if formula is None or formula.is_identity else formula
+        formula = self._formulas[dtypes]
+        if formula is None:
+            return self._steps(*arrays)
+        out = allocate_result(buffers[0].shape, formula.dtype, device)
+        formula.program.run([out], buffers)
+        return Array(out, device)
+
+
 def sum_of(steps: Steps, inputs: Sequence[Array], axes: Shape, divisor: int = 1) -> Array:
     """Sum `steps(*inputs)` over `axes`, which stay with size 1, and divide by `divisor`."""
     if not _streams(inputs):
