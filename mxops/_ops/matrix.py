@@ -151,12 +151,16 @@ def _contract(a: Array, b: Array, product: MatMul, at_least: Shape = ()) -> Arra
     return view(product(left, right), rows + columns or at_least)
 
 
+def parse_transposes(transpose_a: bool, transpose_b: bool) -> MatMul:
+    return MatMul(parse_bool("transpose_a", transpose_a), parse_bool("transpose_b", transpose_b))
+
+
 def _parse_product(
     lhs: Array, rhs: Array, transpose_a: bool, transpose_b: bool, forward_stype: str | None
 ) -> MatMul:
     require_default("forward_stype", forward_stype, None, "default")
     require_same_dtype(lhs=lhs._dtype, rhs=rhs._dtype)
-    return MatMul(parse_bool("transpose_a", transpose_a), parse_bool("transpose_b", transpose_b))
+    return parse_transposes(transpose_a, transpose_b)
 
 
 def _require_axes(a: Array, b: Array) -> None:
@@ -164,9 +168,9 @@ def _require_axes(a: Array, b: Array) -> None:
         raise ArgumentError(f"operands must have an axis, got shapes {a.shape} and {b.shape}")
 
 
-def _promoted(a: Array, b: Array) -> tuple[Array, Array]:
-    dtype = common_dtype((a._dtype, b._dtype))
-    return as_dtype(a, dtype), as_dtype(b, dtype)
+def promoted(*arrays: Array) -> list[Array]:
+    dtype = common_dtype([x._dtype for x in arrays])
+    return [as_dtype(x, dtype) for x in arrays]
 
 
 @operator("dot")
@@ -203,7 +207,7 @@ def batch_dot(
 @operator("_np_dot")
 def np_dot(a: Array, b: Array) -> Array:
     """Contract the last axis of `a` with the last but one of `b`, or its only one."""
-    a, b = _promoted(a, b)
+    a, b = promoted(a, b)
     if not (a.ndim and b.ndim):
         return maths.multiply(a, b)
     return _contract(a, moveaxis(b, -2, 0) if b.ndim > 2 else b, MatMul())
@@ -213,9 +217,9 @@ def np_dot(a: Array, b: Array) -> Array:
 def matmul(a: Array, b: Array) -> Array:
     """Multiply stacks of matrices, with broadcasting. A vector is one row or one column."""
     _require_axes(a, b)
-    a, b = _promoted(a, b)
+    a, b = promoted(a, b)
+    if b.ndim <= 2:  # one product, which spares the gradient of `b` a sum over the stack
+        return _contract(a, b, MatMul())
     left = view(a, (1, a.size)) if a.ndim == 1 else a
-    right = view(b, (b.size, 1)) if b.ndim == 1 else b
-    product = MatMul()(left, right)
-    columns = b.shape[-1:] if b.ndim > 1 else ()
-    return view(product, product.shape[:-2] + a.shape[-2:-1] + columns)
+    product = MatMul()(left, b)
+    return view(product, product.shape[:-2] + a.shape[-2:-1] + b.shape[-1:])

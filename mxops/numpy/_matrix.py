@@ -1,7 +1,37 @@
 """`np`'s names for products and linear algebra."""
 
+from mxops._ops import finance as _finance
 from mxops._ops import matrix as _matrix
+from mxops._ops.linalg import einsum as _einsum
+from mxops._ops.linalg import polynomials as _polynomials
+from mxops._ops.linalg import products as _products
+from mxops.numpy.linalg import _tuple_function
 from mxops.numpy.multiarray import np_function as _function
 
 dot = _function(_matrix.np_dot)
 matmul = _function(_matrix.matmul)
+einsum = _function(_einsum.einsum, _einsum.subscripts_apart)
+tensordot = _function(_products.tensordot)
+inner = _function(_products.inner)
+outer = _function(_products.outer)
+vdot = _function(_products.vdot)
+kron = _function(_products.kron)
+cross = _function(_products.cross)
+trace = _function(_products.trace)
+
+poly = _function(_polynomials.poly)
+polyadd = _function(_polynomials.polyadd)
+polydiv = _tuple_function(_polynomials.polydiv)
+polyfit = _tuple_function(_polynomials.polyfit)
+polyint = _function(_polynomials.polyint)
+polymul = _function(_polynomials.polymul)
+polysub = _function(_polynomials.polysub)
+polyval = _function(_polynomials.polyval)
+roots = _function(_polynomials.roots)
+
+mirr = _function(_finance.mirr)
+npv = _function(_finance.npv)
+pmt = _function(_finance.pmt)
+ppmt = _function(_finance.ppmt)
+pv = _function(_finance.pv)
+rate = _function(_finance.rate)
