@@ -1,8 +1,5 @@
 """Linear algebra, as in `numpy.linalg`, with MXNet's conventions where the two differ."""
 
-import functools as _functools
-from typing import Any as _Any
-
 import numpy as _numpy
 
 from mxops._frontend import export as _export
@@ -14,42 +11,29 @@ from mxops._ops.linalg import products as _products
 from mxops._ops.linalg import singular as _singular
 from mxops.numpy.multiarray import np_function as _function
 
-
-def _tuple_function(body: _export.Function, *adapters: _export.Adapter) -> _export.Function:
-    """Export an operator whose several results come as a tuple."""
-    function = _function(body, *adapters)
-
-    @_functools.wraps(function)
-    def call(*args: _Any, **kwargs: _Any) -> _Any:
-        results = function(*args, **kwargs)
-        return tuple(results) if isinstance(results, list) else results
-
-    return call
-
-
 LinAlgError = _numpy.linalg.LinAlgError
 
 cholesky = _function(_factors.cholesky)
-qr = _tuple_function(_factors.qr)
+qr = _function(_factors.qr)
 
 det = _function(_inverses.np_det)
-slogdet = _tuple_function(_inverses.np_slogdet)
+slogdet = _function(_inverses.np_slogdet)
 inv = _function(_inverses.inv)
 solve = _function(_inverses.solve)
 tensorinv = _function(_inverses.tensorinv)
 tensorsolve = _function(_inverses.tensorsolve)
 matrix_power = _function(_inverses.matrix_power)
 
-eig = _tuple_function(_eigen.eig)
+eig = _function(_eigen.eig)
 eigvals = _function(_eigen.eigvals)
-eigh = _tuple_function(_eigen.eigh, _export.rename(UPLO="upper"))
+eigh = _function(_eigen.eigh, _export.rename(UPLO="upper"))
 eigvalsh = _function(_eigen.eigvalsh, _export.rename(UPLO="upper"))
 
-svd = _tuple_function(_singular.svd)
+svd = _function(_singular.svd)
 svdvals = _function(_singular.svdvals)
 pinv = _function(_singular.pinv, _export.rename(rcond="rtol"))
 matrix_rank = _function(_singular.matrix_rank, _export.rename(tol="rtol"))
-lstsq = _tuple_function(_singular.lstsq)
+lstsq = _function(_singular.lstsq)
 
 norm = _function(_norms.norm)
 matrix_norm = _function(_norms.matrix_norm)
@@ -57,7 +41,7 @@ vector_norm = _function(_norms.vector_norm)
 cond = _function(_norms.cond)
 
 cross = _function(_products.cross, _export.positionals("axis", after=2))
-diagonal = _function(_products.diagonal)
+diagonal = _function(_products.matrix_diagonal)
 matrix_transpose = _function(_products.matrix_transpose)
 multi_dot = _function(_products.multi_dot)
 outer = _function(_products.outer)

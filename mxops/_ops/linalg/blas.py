@@ -25,7 +25,7 @@ from mxops._ops.linalg.stacks import (
     scaled,
     widened,
 )
-from mxops._ops.linalg.triangles import Triangle
+from mxops._ops.linalg.triangles import triangle_of
 from mxops._ops.matrix import MatMul, parse_transposes
 
 _SINGULAR = "a triangular matrix is singular: its diagonal holds a zero"
@@ -73,7 +73,7 @@ class TriangularSolve(Primitive):
         grad_b = replace(self, transpose=not self.transpose)(a, g)
         pair = (result, grad_b) if self.transpose != self.rightside else (grad_b, result)
         outer = MatMul(self.rightside, not self.rightside)(*pair)
-        return maths.negative(Triangle(self.lower)(outer)), grad_b
+        return maths.negative(triangle_of(outer, self.lower)), grad_b
 
 
 def _require_alike(A: Array, B: Array, row_axis: int) -> None:
@@ -151,7 +151,7 @@ def trmm(
 ) -> Array:
     """Compute `alpha * A @ B`, or with `rightside` `alpha * B @ A`, from one triangle of `A`."""
     is_lower, flips, on_right = _parse_triangular(A, B, transpose, rightside, lower)
-    triangle = Triangle(is_lower)(A)
+    triangle = triangle_of(A, is_lower)
     product = MatMul(False, flips)(B, triangle) if on_right else MatMul(flips)(triangle, B)
     return scaled(product, parse_float("alpha", alpha))
 

@@ -12,8 +12,8 @@ from mxops._core.array import Array
 from mxops._ops import maths
 from mxops._ops.arrange import Transpose
 from mxops._ops.copies import view
+from mxops._ops.diagonals import diagonal
 from mxops._ops.linalg.stacks import without_axes
-from mxops._ops.linalg.triangles import diagonal_along
 from mxops._ops.matrix import MatMul
 from mxops._ops.reduction import sum_over
 
@@ -46,7 +46,7 @@ class Term(NamedTuple):
                 first = self.labels.index(label)
                 pair = first, self.labels.index(label, first + 1)
                 others = [name for axis, name in enumerate(self.labels) if axis not in pair]
-                return Term(diagonal_along(self.array, *pair), (*others, label)).without_repeats()
+                return Term(diagonal(self.array, 0, *pair), (*others, label)).without_repeats()
         return self
 
     def summed(self, kept: Collection[int]) -> Term:

@@ -138,9 +138,9 @@ def _parse_symmetric(a: Array, upper: bool | str) -> bool:
 
 
 @operator("_npi_eigh")
-def eigh(a: Array, upper: bool | str = False) -> list[Array]:
+def eigh(a: Array, upper: bool | str = False) -> tuple[Array, ...]:
     """Give the ascending eigenvalues of symmetric matrices, and their vectors as columns."""
-    return widened(SymmetricEigen(_parse_symmetric(a, upper)), inexact(a))
+    return tuple(widened(SymmetricEigen(_parse_symmetric(a, upper)), inexact(a)))
 
 
 @operator("_npi_eigvalsh")
@@ -159,10 +159,10 @@ def syevd(A: Array) -> list[Array]:
 
 
 @operator("_npi_eig")
-def eig(a: Array) -> list[Array]:
+def eig(a: Array) -> tuple[Array, ...]:
     """Give the eigenvalues of square matrices and their vectors as columns, complex if need be."""
     require_square("a", a)
-    return widened(lambda x: Eigen(x._dtype)(x), inexact(a))
+    return tuple(widened(lambda x: Eigen(x._dtype)(x), inexact(a)))
 
 
 @operator("_npi_eigvals")

@@ -120,12 +120,12 @@ def potri(A: Array, lower: bool = True) -> Array:
 
 
 @operator("_npi_qr")
-def qr(a: Array, mode: str | None = "reduced") -> list[Array]:
+def qr(a: Array, mode: str | None = "reduced") -> tuple[Array, ...]:
     """Factor each matrix into `q`, with orthonormal columns, and an upper triangle `r`."""
     require_default("mode", mode, "reduced", None)
     require_matrices("a", a)
     require_real("a", a._dtype)
-    return widened(QR(), inexact(a))
+    return tuple(widened(QR(), inexact(a)))
 
 
 @operator("_linalg_gelqf")

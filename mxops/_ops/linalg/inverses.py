@@ -120,11 +120,11 @@ def np_det(a: Array) -> Array:
 
 
 @operator("_npi_slogdet")
-def np_slogdet(a: Array) -> list[Array]:
+def np_slogdet(a: Array) -> tuple[Array, ...]:
     """Give the sign of each determinant, and the logarithm of its magnitude."""
     require_square("a", a)
     require_real("a", a._dtype)
-    return widened(LogDeterminant(), inexact(a))
+    return tuple(widened(LogDeterminant(), inexact(a)))
 
 
 def _strictly_square(A: Array) -> Array:

@@ -58,7 +58,7 @@ def on_host(function: Callable[..., Any]) -> Callable[..., Any]:
     """Make a function of NumPy's arrays take and give ours. It has no gradient."""
 
     @functools.wraps(function)
-    def body(*args: Any, **kwargs: Any) -> Array | list[Array]:
+    def body(*args: Any, **kwargs: Any) -> Array | tuple[Array, ...]:
         arrays = [x for x in (*args, *kwargs.values()) if isinstance(x, Array)]
         if state.recording and any(map(live_edge, arrays)):
             raise UnsupportedError("there is no gradient; detach the inputs, or pause recording")
@@ -77,7 +77,7 @@ def on_host(function: Callable[..., Any]) -> Callable[..., Any]:
             raise ArgumentError(str(error)) from None
         parts = map(np.asarray, found if isinstance(found, tuple) else [found])
         results = [filled(x.shape, x, parse_dtype(x.dtype), device) for x in parts]
-        return results if isinstance(found, tuple) else results[0]
+        return tuple(results) if isinstance(found, tuple) else results[0]
 
     return body
 

@@ -21,10 +21,11 @@ from mxops._ops import maths
 from mxops._ops.arrange import moveaxis
 from mxops._ops.broadcast import Broadcasting, broadcast_shapes
 from mxops._ops.copies import as_dtype, copy, view
+from mxops._ops.diagonals import diagonal
 from mxops._ops.indexing import Index, Scatter
 from mxops._ops.linalg.contraction import Term, contract
 from mxops._ops.linalg.stacks import as_column, as_row, require_matrices, transposed, widened
-from mxops._ops.linalg.triangles import diagonal_along, diagonal_matrices, diagonal_of
+from mxops._ops.linalg.triangles import diagonal_matrices, diagonal_of
 from mxops._ops.matrix import MatMul, np_dot, promoted
 from mxops._ops.reduction import sum_over
 
@@ -164,15 +165,13 @@ def cross(
 @operator("_npi_trace")
 def trace(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """Sum the diagonal of two axes, or the one `offset` above it."""
-    require_matrices("a", a)
-    first, second = parse_axes("axis1 and axis2", (axis1, axis2), a.ndim)
-    values = diagonal_along(a, first, second, parse_int("offset", offset))
+    values = diagonal(a, offset, axis1, axis2)
     values = as_dtype(values, INT64) if a._dtype == BOOL else values
     return view(sum_over(values, (a.ndim - 2,)), values.shape[:-1])
 
 
 @operator("_npi_matrix_diagonal")
-def diagonal(a: Array, offset: int = 0) -> Array:
+def matrix_diagonal(a: Array, offset: int = 0) -> Array:
     """Give the diagonal of each matrix. Of a single vector, make a diagonal matrix."""
     if a.ndim == 1:
         return diagonal_matrices(a, parse_int("offset", offset))

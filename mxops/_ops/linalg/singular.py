@@ -178,12 +178,12 @@ def _count_above(s: Array, bound: Array, relative: bool) -> Array:
 
 
 @operator("_npi_svd")
-def svd(a: Array) -> list[Array]:
+def svd(a: Array) -> tuple[Array, ...]:
     """Give the reduced `u`, `s` and `v` of `a = u @ diag(s) @ v`, with `s` descending.
 
     The largest element of each row of `v` is positive.
     """
-    return widened(Svd(), _real_matrices("a", a))
+    return tuple(widened(Svd(), _real_matrices("a", a)))
 
 
 @operator("_npi_svdvals")
@@ -219,7 +219,7 @@ def matrix_rank(M: Array, rtol: Operand | None = None, hermitian: bool = False) 
 
 
 @operator("_npi_lstsq")
-def lstsq(a: Array, b: Array, rcond: float | str | None = "warn") -> list[Array]:
+def lstsq(a: Array, b: Array, rcond: float | str | None = "warn") -> tuple[Array, ...]:
     """Minimise `|a @ x - b|`. Gives `x`, the squared residuals, the rank and the singular values.
 
     There are residuals only if `a` is tall and of full rank. `rcond` is `pinv`'s `rtol`, except
@@ -244,4 +244,4 @@ def lstsq(a: Array, b: Array, rcond: float | str | None = "warn") -> list[Array]
         return [view(x, (columns, *b.shape[1:])), view(residuals, (residuals.size,)), rank, s]
 
     sides = inexact(as_column(b) if b.ndim == 1 else b)
-    return widened(fit, *promoted(_real_matrices("a", a), sides))
+    return tuple(widened(fit, *promoted(_real_matrices("a", a), sides)))

@@ -6,8 +6,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._base.attributes import parse_bool, parse_int
@@ -17,34 +15,11 @@ from mxops._core.array import Array, Spec, spec_of
 from mxops._core.primitive import Primitive, vjp
 from mxops._core.registry import operator
 from mxops._ops import maths
-from mxops._ops.arrange import moveaxis
 from mxops._ops.copies import view
 from mxops._ops.creation import nd_shape
-from mxops._ops.indexing import Index, Scatter
+from mxops._ops.diagonals import EmbedDiagonal, diagonal, tril, triu
 from mxops._ops.linalg.stacks import require_square, transposed, widened
 from mxops._ops.reduction import sum_over
-
-
-@dataclass
-class Triangle(Primitive):
-    """Square matrices with zeros outside one triangle, which lacks the diagonal if `strict`."""
-
-    lower: bool
-    strict: bool = False
-
-    def infer(self, a: Array) -> Spec:
-        return spec_of(a)
-
-    def forward(self, out: Buffer, a: Buffer) -> None:
-        blocks.assign(out, (np.tril if self.lower else np.triu)(a, self._offset))
-
-    @property
-    def _offset(self) -> int:
-        return -self.strict if self.lower else int(self.strict)
-
-    @vjp("a")
-    def grad(self, g: Array) -> Array:
-        return self(g)
 
 
 class Identity(Primitive):
@@ -61,34 +36,22 @@ class Identity(Primitive):
         blocks.assign(out.reshape(-1, order * order)[:, :: order + 1], 1)
 
 
+def triangle_of(a: Array, lower: bool) -> Array:
+    return tril(a) if lower else triu(a)
+
+
 def mirrored(a: Array) -> Array:
     """Make symmetric matrices of the lower triangles."""
-    return maths.add(Triangle(True)(a), transposed(Triangle(True, strict=True)(a)))
-
-
-def _diagonal_span(rows: int, columns: int, offset: int) -> slice:
-    """Locate a diagonal in a flattened matrix."""
-    row, column = max(-offset, 0), max(offset, 0)
-    start, length = row * columns + column, max(min(rows - row, columns - column), 0)
-    return slice(start, start + length * (columns + 1), columns + 1)
+    return maths.add(tril(a), transposed(tril(a, -1)))
 
 
 def diagonal_of(a: Array, offset: int = 0) -> Array:
-    *stack, rows, columns = a.shape
-    flat = view(a, (*stack, rows * columns))
-    return Index(flat.shape, (..., _diagonal_span(rows, columns, offset)))(flat)
-
-
-def diagonal_along(a: Array, first: int, second: int, offset: int = 0) -> Array:
-    """Take the diagonal of two axes, and put it last."""
-    in_place = (first, second) == (a.ndim - 2, a.ndim - 1)
-    return diagonal_of(a if in_place else moveaxis(a, (first, second), (-2, -1)), offset)
+    return diagonal(a, offset, -2, -1)
 
 
 def diagonal_matrices(values: Array, offset: int = 0) -> Array:
-    stack, order = values.shape[:-1], values.shape[-1] + abs(offset)
-    flat = Scatter((*stack, order * order), (..., _diagonal_span(order, order, offset)))(values)
-    return view(flat, (*stack, order, order))
+    order, axes = values.shape[-1] + abs(offset), (values.ndim - 1, values.ndim)
+    return EmbedDiagonal((*values.shape[:-1], order, order), values.shape, offset, axes)(values)
 
 
 @dataclass
