@@ -1,0 +1,30 @@
+"""Checks and random draws that the image operators share."""
+
+from __future__ import annotations
+
+from mxops._base.devices import HOST
+from mxops._base.dtypes import FLOAT64, require_real
+from mxops._base.errors import ArgumentError
+from mxops._core.array import Array
+from mxops._ops.random import np_uniform
+
+
+def height_axis(data: Array) -> int:
+    """Check for a picture or a batch of them."""
+    require_real("data", data._dtype)
+    if data.ndim not in (3, 4):
+        raise ArgumentError(
+            f"data must have shape (height, width, channels), or a batch of that, got {data.shape}"
+        )
+    return data.ndim - 3
+
+
+def require_picture(data: Array) -> None:
+    require_real("data", data._dtype)
+    if data.ndim != 3 or data.shape[2] not in (1, 3):
+        raise ArgumentError(f"data must have shape (height, width, 1 or 3), got {data.shape}")
+
+
+def draw(low: float = 0.0, high: float = 1.0) -> float:
+    """Draw a number on the host, whatever the picture's device, since it steers what runs next."""
+    return float(np_uniform(low, high, (), FLOAT64, HOST)._data)

@@ -1,0 +1,1 @@
+"""Resampling (N, C, H, W) data, and pooling regions of it."""
