@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from rows import Call, Row, between, chosen, normal, ones, pick
+from rows import Call, Row, between, chosen, never, normal, ones, pick
 
 
 def feature_maps(rng, channels=None, low=1, high=6):
@@ -197,7 +197,9 @@ def deformable_row(name, npx, modulated):
         (bad(num_deformable_group=3), "num_deformable_group 3 must divide"),
         (bad(layout="NHWC"), "layout must be 'NCHW'"),
     )
-    return Row(f"nd.contrib.{name}", sample, definition, errors, draws=4, npx=npx, large=large)
+    # On the CPU, MXNet has no gradient for the modulated one. test_vision.py compares the values.
+    options = {"draws": 4, "npx": npx, "large": large, "mxnet": lambda call: not modulated}
+    return Row(f"nd.contrib.{name}", sample, definition, errors, **options)
 
 
 def sample_correlation(rng):
@@ -268,6 +270,7 @@ ROWS = [
             (Call(ones(1, 3, 2, 2), transform_type="warp"), r"must have shape \(1, 2, 2, 2\)"),
         ),
         batched=True,
+        mxnet=never,  # it takes only float32, in which test_vision.py compares it
         large=lambda rng: Call(normal(rng, (8, 2, 256, 256)), transform_type="warp"),
     ),
     Row(

@@ -15,7 +15,7 @@ from mxops._base.errors import ArgumentError
 from mxops._core.array import Array
 from mxops._core.registry import Operator, operator
 from mxops._ops import maths
-from mxops._ops.arrange import Transpose, np_split
+from mxops._ops.arrange import concat, np_split
 from mxops._ops.copies import as_dtype, copy, view
 from mxops._ops.elementwise import Operand, select
 from mxops._ops.image.pictures import draw, require_picture
@@ -75,17 +75,27 @@ def _saturation(data: Array, factor: float) -> Array:
     return view(fused(_narrowed, MatMul()(pixels, mixture), data._dtype), data.shape)
 
 
-def _turned(red: Array, green: Array, blue: Array, phases: Array, dtype: DType) -> Array:
-    """Give the channels whose peaks lie `phases` sixths of a turn from a pixel's hue."""
+def _extremes(red: Array, green: Array, blue: Array) -> tuple[Array, Array]:
+    """Give each pixel's brightest level, and how far below that its darkest is."""
     top = maths.maximum(maths.maximum(red, green), blue)
-    chroma = maths.subtract(top, maths.minimum(maths.minimum(red, green), blue))
-    divisor = select(maths.greater(chroma, 0), chroma, 1)
+    return top, maths.subtract(top, maths.minimum(maths.minimum(red, green), blue))
 
-    def sixths(base: int, ahead: Array, behind: Array) -> Array:
-        return maths.add(maths.divide(maths.subtract(ahead, behind), divisor), base)
 
-    hue = select(maths.equal(top, green), sixths(2, blue, red), sixths(4, red, green))
-    angle = maths.add(select(maths.equal(top, red), sixths(0, green, blue), hue), phases)
+def _hue_of(red: Array, green: Array, blue: Array, top: Array, chroma: Array) -> Array:
+    """Give the hue in sixths of a turn from red."""
+    is_red, is_green = maths.equal(top, red), maths.equal(top, green)
+
+    def choose(if_red: Array, if_green: Array, if_blue: Array) -> Array:
+        return select(is_red, if_red, select(is_green, if_green, if_blue))
+
+    lead = maths.subtract(choose(green, blue, red), choose(blue, red, green))
+    offset = maths.divide(lead, select(maths.greater(chroma, 0), chroma, 1))
+    return choose(offset, maths.add(offset, 2), maths.add(offset, 4))
+
+
+def _level(hue: Array, top: Array, chroma: Array, peak: float, dtype: DType) -> Array:
+    """Give the channel that is brightest within a sixth of a turn from the hue `peak`."""
+    angle = maths.subtract(hue, peak)
     turns = maths.round_half_even(maths.divide(angle, 6))
     distance = maths.absolute(maths.subtract(angle, maths.multiply(turns, 6)))
     drop = maths.minimum(maths.maximum(maths.subtract(distance, 1), 0), 1)
@@ -95,9 +105,10 @@ def _turned(red: Array, green: Array, blue: Array, phases: Array, dtype: DType) 
 def _hue(data: Array, turns: float) -> Array:
     if data.shape[2] == 1:
         return copy(data)
-    planes = _wide(Transpose((2, 0, 1))(data))
-    phases = constant((6 * (turns % 1) - np.array([0, 2, 4])).reshape(3, 1, 1), planes)
-    return Transpose((1, 2, 0))(fused(_turned, *np_split(planes, 3), phases, data._dtype))
+    planes = list(map(_wide, np_split(data, 3, axis=2)))
+    top, chroma = fused(_extremes, *planes)
+    hue, peaks = fused(_hue_of, *planes, top, chroma), (n - 6 * (turns % 1) for n in (0, 2, 4))
+    return concat(*(fused(_level, hue, top, chroma, peak, data._dtype) for peak in peaks), dim=2)
 
 
 def _lighting(data: Array, alpha: Sequence[float]) -> Array:

@@ -128,9 +128,9 @@ def _samples(
         coordinates = firsts + (_count(ratio, step)[:, None, None] + 0.5) * step / ratio
         return coordinates, np.full_like(step, 1 / ratio)
     counts = np.fmax(np.ceil(step), 0)
-    most, numbers = max(min(float(counts.max()), 2 * reach + 4), 1), np.maximum(counts, 1)
+    most, numbers = int(np.clip(counts.max(), 1, 2 * reach + 4)), np.maximum(counts, 1)
     skipped = np.fmax(np.floor((low - firsts) * numbers / step) - 1, 0)
-    samples = _count(int(most), step)[:, None, None] + skipped
+    samples = _count(most, step)[:, None, None] + skipped
     return firsts + (samples + 0.5) * step / numbers, (samples < counts) / numbers
 
 

@@ -18,8 +18,8 @@ from mxops._ops import maths
 from mxops._ops.copies import as_dtype
 from mxops._ops.elementwise import select
 from mxops._ops.indexing import Index, Scatter, slice_axis
+from mxops._ops.indexing.selection import Key
 from mxops._ops.pooling import pooling
-from mxops._ops.selection import Key
 from mxops._ops.vision.operands import require_images, require_shape, widened
 
 
