@@ -33,7 +33,7 @@ from mxops._core.tape import state
 from mxops._ops import maths
 from mxops._ops.broadcast import Sum, np_broadcast_to
 from mxops._ops.copies import as_dtype, view
-from mxops._ops.creation import np_array
+from mxops._ops.creation import as_array, np_array
 from mxops._ops.elementwise import Elementwise, select
 from mxops._ops.folds import ArgExtremum, Extremum, Length, Product, SumOfMagnitudes
 from mxops._ops.reduced_axes import count_over, nd_axes, np_axes, one_axis, require_elements
@@ -122,18 +122,24 @@ def countable(dtype: DType) -> DType:
     return INT64 if dtype == BOOL else dtype
 
 
-def as_array(value: Any, like: Array, dtype: DType | None = None) -> Array:
-    """Accept a number or a nested sequence in the place of an array."""
-    if isinstance(value, Array):
-        return value if dtype is None else as_dtype(value, dtype)
-    return np_array(value, dtype, like._device)
+def widest_of_kind(dtype: DType) -> DType:
+    """Give the dtype of a sum in NumPy itself."""
+    return dtype if dtype in INEXACT else np.dtype(np.uint64) if dtype.kind == "u" else INT64
+
+
+def beside(like: Array | None, value: Any, dtype: DType | None = None) -> Array:
+    """Accept a number or a nested sequence in the place of an array on the device of another."""
+    device = None if like is None else like._device
+    if dtype is None:
+        return as_array(value, device)
+    return as_dtype(value, dtype) if isinstance(value, Array) else np_array(value, dtype, device)
 
 
 def parse_where(where: Any, a: Array) -> Array | None:
     """Give the mask of the elements that a reduction reads, or None if it reads all."""
     if where is None or where is True:
         return None
-    return np_broadcast_to(as_array(where, a, BOOL), a.shape)
+    return np_broadcast_to(beside(a, where, BOOL), a.shape)
 
 
 def nd_reduction(name: str, reduce: Reducer) -> Operator:
@@ -166,7 +172,7 @@ def _np_accumulation(
             a = select(mask, a, neutral)
         total = reduce(a, axes, working_dtype(a._dtype, result))
         if initial is not None:
-            total = combine(total, np_broadcast_to(as_array(initial, a, total._dtype), ()))
+            total = combine(total, np_broadcast_to(beside(a, initial, total._dtype), ()))
         return view(as_dtype(total, result), shape)
 
     body.__name__ = name

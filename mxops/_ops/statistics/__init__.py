@@ -1,0 +1,1 @@
+"""Statistics, running totals and calculus on samples: what builds on the reductions."""
