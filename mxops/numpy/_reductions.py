@@ -1,11 +1,11 @@
 """`np`'s names for reductions, statistics and normalisations."""
 
 import functools as _functools
+import inspect as _inspect
 from typing import Any as _Any
 
 from mxops._core.registry import Operator as _Operator
 from mxops._frontend import export as _export
-from mxops._frontend.positional_out import out_at as _out_at
 from mxops._ops import reduction as _reduction
 from mxops._ops.statistics import checks as _checks
 from mxops._ops.statistics import histograms as _histograms
@@ -24,7 +24,9 @@ from mxops.numpy.multiarray import np_function as _function
 def _with_out(position: int, body: _Operator, **spellings: str) -> _export.Function:
     """Export a function of `a` that has `out` among its positionals."""
     renamed = [_export.rename(**spellings)] if spellings else []
-    return _out_at(position, _function(body, _array_like("a"), *renamed))
+    later = list(_inspect.signature(body).parameters)[position:]
+    out_first = _export.positionals("out", *later, after=position)
+    return _function(body, _array_like("a"), out_first, *renamed)
 
 
 sum = _with_out(3, _reduction.np_sum)

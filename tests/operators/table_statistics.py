@@ -56,6 +56,11 @@ def _correlate(rng):
     return Call(*(normal(rng, n) for n in lengths), mode=pick(rng, "valid", "same", "full"))
 
 
+def _counts_from_the_front(call):
+    """MXNet's cumsum refuses a negative axis."""
+    return (call.attributes["axis"] or 0) >= 0
+
+
 def _listed(function):
     return lambda *inputs, **options: list(function(*inputs, **options))
 
@@ -78,8 +83,8 @@ _ANSWER = {"chooses_dtype": True, "draws": 3, "constants": (0, 1)}
 _NARROWED = {"chooses_dtype": True}  # halves give float32
 
 ROWS = [
-    Row("nd.cumsum", _along(), np.cumsum, _BAD_AXIS),
-    Row("np.cumsum", _along(), np.cumsum, draws=3),
+    Row("nd.cumsum", _along(), np.cumsum, _BAD_AXIS, mxnet=_counts_from_the_front),
+    Row("np.cumsum", _along(), np.cumsum, mxnet=_counts_from_the_front),
     *(
         _like_numpy(name, _along(), _BAD_AXIS)
         for name in ("cumprod", "nancumsum", "nancumprod", "nanargmax", "nanargmin")
@@ -129,7 +134,13 @@ ROWS = [
         ((Call(ones(3), range=(1, 0)), "range must be finite and in order"),),
         **_ANSWER,
     ),
-    Row("np.histogram2d", _vectors(2, bins=(3, (2, 4))), _listed(np.histogram2d), **_ANSWER),
+    Row(
+        "np.histogram2d",
+        _vectors(2, bins=(3, (2, 4))),
+        _listed(np.histogram2d),
+        mxnet=never,
+        **_ANSWER,
+    ),
     _like_numpy("histogram_bin_edges", _vectors(1, bins=(4, "sturges")), **_ANSWER),
     Row("nd.all_finite", lambda rng: Call(normal(rng)), _finite, **_ANSWER),
     Row(

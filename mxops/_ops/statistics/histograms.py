@@ -48,7 +48,10 @@ def _require_range(low: float, high: float) -> None:
 
 
 def _extremes(x: Buffer) -> tuple[float, float]:
-    return (float(x.min()), float(x.max())) if x.size else (0, 1)
+    if not x.size:
+        return 0, 1
+    low, high = moved(np.stack([x.min(), x.max()]), HOST)
+    return float(low), float(high)
 
 
 @dataclass
@@ -194,7 +197,7 @@ def np_histogram(
     weights: Array | None = None,
     density: bool | None = None,
 ) -> list[Array]:
-    """Give the count or the weight in each bin, or with `density` its share per unit, and the edges."""
+    """Give each bin's count or weight, or with `density` its share per unit; and the edges."""
     x = flattened(a)
     edges = _edges(x, bins, range, _edge_dtype(x))
     if weights is None:
@@ -240,7 +243,7 @@ def histogramdd(
     weights: Array | None = None,
     density: bool | None = None,
 ) -> list[Array]:
-    """Count points on a grid. `sample` has a row for each point, or lists a vector per dimension."""
+    """Count points on a grid. `sample` has a row per point, or lists a vector per dimension."""
     if isinstance(sample, Array):
         table = view(sample, (1, sample.size)) if sample.ndim < 2 else transpose(sample)
     else:

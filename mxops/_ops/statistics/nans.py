@@ -115,7 +115,7 @@ def _spread(name: str, finish: Callable[[Array], Array]) -> Operator:
         *,
         where: Any = None,
     ) -> Array:
-        """Measure the spread of the elements that are not NaN, dividing by their count less `ddof`."""
+        """Measure the spread of what is not NaN, dividing by its count less `ddof`."""
         axes, shape = np_axes(a.shape, axis, keepdims)
         result = parse_dtype(dtype, real_dtype(a._dtype) if a._dtype in INEXACT else FLOAT64)
         require_inexact("dtype", result)
