@@ -159,8 +159,9 @@ ROWS = [
     Row(
         "nd.contrib.allclose",
         _nearly_equal,
-        lambda a, b, atol: np.array(np.allclose(a, b, atol=atol), np.uint8),
+        lambda a, b, atol: np.array([np.allclose(a, b, atol=atol)], np.uint8),
         ((Call(ones(2), ones(3)), "must have one shape"),),
+        mxnet=never,  # its result has shape ()
         **_ANSWER,
     ),
 ]

@@ -59,7 +59,7 @@ def case(name, *args, **kwargs):
         case("unwrap", np.array([0, 1, 2, -1, 0, 7]), period=4),
         case("correlate", COMPLEX[0, :2], COMPLEX[1], "full"),
         case("interp", 0.5, [0, 1], COMPLEX[0, :2]),
-        case("cov", POINTS, POINTS[:, 0], False, False, 2, WEIGHTS, WEIGHTS / 3),
+        case("cov", POINTS, POINTS[:, 0], False, False, 2, np.arange(20), WEIGHTS / 3),
         case("histogram", POINTS, [-1, 0, 0.5, 2], density=True),
         case("histogram", POINTS[:, 0], 4, weights=WEIGHTS),
         case("histogram", POINTS[:0], 2),

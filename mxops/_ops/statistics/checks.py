@@ -16,6 +16,7 @@ from mxops._ops import maths
 from mxops._ops.arrange import concat
 from mxops._ops.broadcast import broadcast_shapes
 from mxops._ops.copies import as_dtype, view
+from mxops._ops.creation import nd_shape
 from mxops._ops.elementwise import select
 from mxops._ops.folds import SumOfSquares
 from mxops._ops.piecewise import isclose
@@ -68,11 +69,11 @@ def multi_sum_sq(*data: Array, num_arrays: int | None = None) -> Array:
 def nd_allclose(
     a: Array, b: Array, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = True
 ) -> Array:
-    """Give 1 if `|a - b| <= atol + rtol * |b|` everywhere, else 0, as a uint8 of shape ()."""
+    """Give 1 if `|a - b| <= atol + rtol * |b|` everywhere, else 0, as a uint8."""
     if a.shape != b.shape:
         raise ArgumentError(f"a and b must have one shape, got {a.shape} and {b.shape}")
     close = _everywhere(isclose(a, b, rtol, atol, equal_nan))
-    return view(as_dtype(close, np.dtype(np.uint8)), ())
+    return view(as_dtype(close, np.dtype(np.uint8)), nd_shape(()))
 
 
 def allclose(
