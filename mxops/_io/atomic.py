@@ -14,6 +14,10 @@ from typing import BinaryIO
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Give a new file, which takes the place of `path` only once it is complete and on disk."""
+    if path.is_char_device() or path.is_fifo():  # such as /dev/null, which must stay what it is
+        with path.open("wb") as stream:
+            yield stream
+        return
     target = path.resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:

@@ -14,10 +14,10 @@ from mxops._base import blocks
 from mxops._base.attributes import parse_bool
 from mxops._base.devices import HOST, Context, current_context
 from mxops._base.dtypes import parse_dtype
-from mxops._base.errors import ArgumentError, ArgumentTypeError, ExchangeError, blame
+from mxops._base.errors import ArgumentError, ArgumentTypeError, ExchangeError, FileError, blame
 from mxops._core.array import Array, storage_of
 from mxops._core.storage import require_addressable
-from mxops._ops.creation import filled
+from mxops._ops.creation import filled, np_array
 
 _DLPACK_GPUS = (2, 13)  # kDLCUDA and kDLCUDAManaged
 _REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
@@ -119,3 +119,14 @@ def cuda_array_interface(data: Array) -> Any:
 def shares_memory(a: Array, b: Array, max_work: int | None = None) -> bool:
     """Tell whether two arrays overlap. They are contiguous, so no `max_work` is ever too little."""
     return a._device._gpu == b._device._gpu and bool(np.may_share_memory(a._data, b._data))
+
+
+def genfromtxt(fname: Any, *args: Any, ctx: Context | None = None, **kwargs: Any) -> Array:
+    """Read a table of numbers from text, with the arguments of NumPy's function."""
+    try:
+        values = np.genfromtxt(fname, *args, **kwargs)
+    except OSError as error:
+        raise FileError(str(error)) from None
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(str(error)) from None
+    return np_array(values, ctx=ctx)

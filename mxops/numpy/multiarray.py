@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
+import sys
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from mxops._base import modes
-from mxops._base.dtypes import BOOL, DType
-from mxops._base.errors import ArgumentTypeError
+from mxops._base.attributes import parse_choice, require_default
+from mxops._base.dtypes import BOOL, DType, DTypeLike, parse_dtype
+from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._core.array import Array
 from mxops._core.registry import Operator
 from mxops._frontend.array import FrontArray
@@ -16,6 +20,7 @@ from mxops._frontend.export import Adapter, Function, export, gathered, method, 
 from mxops._ops import arithmetic, creation, indexing, maths, matrix, reduction, reshape
 from mxops._ops.elementwise import Operand, Predicate
 from mxops._ops.promotion import np_promote
+from mxops.numpy._protocols import array_function, array_ufunc
 
 
 def _on_masks(function: Predicate) -> Function:
@@ -52,6 +57,50 @@ class ndarray(FrontArray, front_end="np"):
 
     def __str__(self) -> str:
         return str(self._host_values()) + ("" if self._device._gpu is None else f" @{self._device}")
+
+    __array_ufunc__ = array_ufunc
+    __array_function__ = array_function
+
+    def __array_namespace__(self, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and not re.fullmatch(r"20\d\d\.\d\d", str(api_version)):
+            raise ArgumentError(f"api_version must be like '2021.12', got {api_version!r}")
+        return sys.modules["mxops.numpy"]
+
+    @property
+    def itemsize(self) -> int:
+        return self._dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self._data.nbytes
+
+    @property
+    def mT(self) -> Any:
+        """A copy with the last two axes exchanged."""
+        if self.ndim < 2:
+            raise ArgumentError(f"mT needs at least two axes, got shape {self.shape}")
+        return self.swapaxes(-2, -1)
+
+    def astype(  # type: ignore[override]
+        self,
+        dtype: DTypeLike,
+        order: str = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Any:
+        """Convert to `dtype`. Without `copy`, an array that has it already is returned itself."""
+        require_default("order", order, "K", "C")
+        require_default("subok", subok, True)
+        target = parse_dtype(dtype, modes.default_float())
+        parse_choice("casting", casting, ("no", "equiv", "safe", "same_kind", "unsafe"))
+        if casting != "unsafe" and not np.can_cast(self._dtype, target, casting):
+            raise ArgumentTypeError(f"casting={casting!r} forbids {self._dtype} to {target}")
+        return super().astype(target, copy)
+
+    def copy(self, order: str = "C") -> Any:
+        require_default("order", order, "C")
+        return super().copy()
 
     def _convert_operand(self, other: Any) -> Any:
         if isinstance(other, Array):

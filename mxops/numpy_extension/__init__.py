@@ -23,7 +23,9 @@ from mxops.numpy_extension._reductions import *  # noqa: F403
 from mxops.numpy_extension._samplers import *  # noqa: F403
 from mxops.numpy_extension._shapes import *  # noqa: F403
 from mxops.numpy_extension._vision import *  # noqa: F403
+from mxops.numpy_extension.utils import *  # noqa: F403
 
+Context = Device = context.Context
 cpu, cpu_pinned, gpu, num_gpus = context.cpu, context.cpu_pinned, context.gpu, context.num_gpus
 current_context = current_device = context.current_context
 set_np, reset_np, use_np = util.set_np, util.reset_np, util.use_np
@@ -31,6 +33,10 @@ is_np_shape, is_np_array = util.is_np_shape, util.is_np_array
 is_np_default_dtype = util.is_np_default_dtype
 waitall, empty_cache = context.waitall, context.empty_cache
 gpu_memory_info = context.gpu_memory_info
+use_np_shape, use_np_array = util.use_np_shape, util.use_np_array
+use_np_default_dtype = util.use_np_default_dtype
+get_cuda_compute_capability = util.get_cuda_compute_capability
+set_flush_denorms = util.set_flush_denorms
 seed = _random.seed
 
 _window_first = _export.positionals(
