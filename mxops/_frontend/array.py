@@ -110,7 +110,7 @@ class FrontArray(Arithmetic):
         values = self._data.reshape(self.size) if len(key) == 1 else self._data
         if len(key) != values.ndim or not all(map(_is_within, key, values.shape)):
             raise IndexingError(f"item: an array of shape {self.shape} has no element {key}")
-        return values[key].item()
+        return moved(values[(*key, ...)], HOST).item()
 
     def tolist(self) -> Any:
         return self._host_values().tolist()

@@ -12,6 +12,7 @@ from mxops._frontend.array import FrontArray
 from mxops._frontend.export import adopt, require_array
 from mxops._frontend.nests import arranged_like, leaves
 from mxops._ops import arrange, creation
+from mxops._ops.copies import view
 
 Step = Callable[..., Any]
 
@@ -49,6 +50,13 @@ def _stacked(name: str, steps: Sequence[Any], length: int) -> Any:
     return arranged_like(steps[-1], results) if steps else []
 
 
+def _rows(array: FrontArray) -> list[Array]:
+    """Cut in one step: the gradient of each `array[i]` would be as large as the whole array."""
+    parts = arrange.np_split(array, len(array)) if len(array) else []
+    rows = [array._element_shaped(view(part, array.shape[1:])) for part in parts]
+    return [adopt(row, type(array)) for row in rows]
+
+
 def foreach(body: Step, data: Any, init_states: Any) -> tuple[Any, Any]:
     """Call `outputs, states = body(row, states)` for each row of `data`'s arrays.
 
@@ -60,7 +68,7 @@ def foreach(body: Step, data: Any, init_states: Any) -> tuple[Any, Any]:
     if len(lengths) != 1:
         raise ArgumentError(f"data must hold arrays of one length, got {sorted(lengths)}")
     steps, states = [], init_states
-    for rows in zip(*arrays, strict=True):
+    for rows in zip(*map(_rows, arrays), strict=True):
         outputs, states = _outputs_and_state("body", body(arranged_like(data, rows), states))
         steps.append(outputs)
     return _stacked("body", steps, len(steps)), states

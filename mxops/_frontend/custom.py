@@ -28,13 +28,14 @@ _DTYPE_NUMBERS = {dtype: number for number, dtype in enumerate(DTYPES)}
 
 @contextlib.contextmanager
 def _user_code(op_type: str) -> Iterator[None]:
-    """Whatever goes wrong becomes an `MXNetError`, with the original as its cause."""
+    """Whatever goes wrong becomes an `MXNetError`, whose traceback leads to the user's line."""
     try:
         yield
     except (MXNetError, MemoryError):
         raise
     except Exception as error:
-        raise MXNetError(f"{op_type} raised {type(error).__name__}: {error}") from error
+        failure = MXNetError(f"{op_type} raised {type(error).__name__}: {error}")
+        raise failure.with_traceback(error.__traceback__) from None
 
 
 def make_prop(op_type: str, attributes: Mapping[str, Any]) -> Any:

@@ -77,7 +77,7 @@ def _csr(archive: zipfile.ZipFile, prefix: str) -> Buffer:
 
 
 def _contents(archive: zipfile.ZipFile, length: int) -> dict[str, Buffer]:
-    entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+    entries = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
     if sum(entry.compress_size for entry in entries) > length:
         raise FormatError(f"the members claim more than the file's {length:,} bytes")
     for entry in entries:

@@ -109,7 +109,7 @@ def test_no_inputs_and_the_class_of_the_arrays():
 def test_errors():
     with pytest.raises(mx.MXNetError, match="Custom: source raised AssertionError") as caught:
         nd.Custom(op_type="source", shape=3)
-    assert isinstance(caught.value.__cause__, AssertionError)
+    assert caught.traceback[-1].name == "__init__"
     with pytest.raises(ValueError, match=r"y must be float32 of shape \(3,\)"):
         nd.Custom(nd.ones(3), nd.ones(1), nd.ones(2), op_type="product_and_sum")
     with pytest.raises(TypeError, match="y must be an mxops array"):

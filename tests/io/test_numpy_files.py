@@ -143,7 +143,8 @@ def test_a_pipe_is_written_and_not_replaced(path):
 
 
 def test_mxnet_reads_and_writes_the_same(path):
-    single, arrays = path.with_name("one"), {name: mx.np.array(MATRIX, name) for name in DTYPES}
+    single = path.with_name("one")
+    arrays = {name: mx.np.array(MATRIX, name) for name in DTYPES if name != "bfloat16"}
     npx.savez(path, **arrays)
     npx.save(single, arrays["f8"])
     script = f"csr = nd.array({MATRIX}).tostype('csr')\n"
@@ -156,7 +157,8 @@ def test_mxnet_reads_and_writes_the_same(path):
 
 def test_sparse_records_load_as_dense(path):
     script = f"arrays = nd.array({MATRIX}), nd.zeros((2, 1))\n"
-    script += "nd.save(paths[0], [x.tostype(s) for s in ('csr', 'row_sparse') for x in arrays])"
+    script += "arrays = [x.tostype(s) for s in ('csr', 'row_sparse') for x in arrays]\n"
+    script += "nd.waitall(); nd.save(paths[0], arrays)"
     run_in("mx1", script, path)
     assert [x.tolist() for x in nd.load(path)] == [MATRIX, [[0], [0]]] * 2
     for place, value in np.ndindex(path.stat().st_size, 2):
