@@ -69,7 +69,7 @@ def get_create_func(base_class: type, nickname: str) -> Callable[..., Any]:
             raise ArgumentError(f"{name!r} is a whole {nickname}, and takes no more arguments")
         if isinstance(name, base_class):
             return name
-        config = json.loads(name) if isinstance(name, str) else name
+        config: Any = json.loads(name) if isinstance(name, str) else name
         return create(**config) if isinstance(config, dict) else create(config[0], **config[1])
 
     return create

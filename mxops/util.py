@@ -171,6 +171,12 @@ def get_cuda_compute_capability(device: Context) -> int:
     return int(runtime.cupy.cuda.Device(gpu).compute_capability)
 
 
+def get_max_supported_compute_capability() -> int:
+    """Give the newest compute capability that the installed NVRTC compiles for."""
+    runtime.select(0)
+    return int(max(runtime.cupy.cuda.nvrtc.getSupportedArchs()))
+
+
 def getenv(name: str) -> str | None:
     return os.environ.get(name)
 

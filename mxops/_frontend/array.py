@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, ClassVar, NoReturn, TypeVar
+from typing import Any, ClassVar, NoReturn, TypeVar, cast
 
 from mxops._backend.cuda import runtime
 from mxops._backend.interface import Buffer
@@ -110,7 +110,7 @@ class FrontArray(Arithmetic):
         values = self._data.reshape(self.size) if len(key) == 1 else self._data
         if len(key) != values.ndim or not all(map(_is_within, key, values.shape)):
             raise IndexingError(f"item: an array of shape {self.shape} has no element {key}")
-        return moved(values[(*key, ...)], HOST).item()
+        return moved(values[cast(Any, (*key, ...))], HOST).item()
 
     def tolist(self) -> Any:
         return self._host_values().tolist()

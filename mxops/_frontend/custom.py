@@ -179,7 +179,7 @@ class _Call(Node):
         self, gradients: Sequence[Array | None], wanted: Sequence[int]
     ) -> Sequence[Array | None]:
         device, cls, count = self._device, self._class, len(self._arguments)
-        values = _lent([saved and saved.restore() for saved in self._saved], cls)
+        values = _lent([saved.restore() if saved else None for saved in self._saved], cls)
         heads = [  # copies, since the tape's may be on other paths too
             _zeros(spec, device) if g is None else Array(copy_of(g._data), device)
             for g, spec in zip(gradients, self.outputs, strict=True)

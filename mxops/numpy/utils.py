@@ -45,7 +45,7 @@ def finfo(dtype: _Any) -> _Any:
     given = _dtype_of("dtype", dtype)
     if given not in _dtypes.INEXACT:
         raise _errors.ArgumentTypeError(f"finfo: dtype must be floating, got {given}")
-    return _ml_dtypes.finfo(given)
+    return _ml_dtypes.finfo(given)  # type: ignore[no-untyped-call]
 
 
 def iinfo(dtype: _Any) -> _Any:

@@ -111,7 +111,7 @@ def new_orthonormal_matrix_2d(n: int) -> Buffer:
 def _separated_eigenvalues(n: int) -> Buffer:
     """Draw values that are well away from zero and from each other, so gradients are stable."""
     magnitudes = 1 + 9 * (np.arange(n) + np.random.uniform(0.25, 0.75, n)) / n
-    return np.random.permutation(magnitudes * np.random.choice((-1, 1), n))
+    return np.asarray(np.random.permutation(magnitudes) * np.random.choice((-1, 1), n))
 
 
 def new_sym_matrix_with_real_eigvals_2d(n: int) -> Buffer:
