@@ -52,6 +52,12 @@ cdef struct Locating:
     bint appends
     bint *failed
 
+cdef struct Unravelling:
+    const int64_t *places
+    const int64_t *sizes
+    int64_t *out
+    index_t rank, count, axis_step, step
+
 # An array of (outer, size, inner, width) and a list of (outer, count, inner, width).
 cdef struct Moving:
     void *array
@@ -72,34 +78,42 @@ cdef inline int64_t truncated(index_type index) noexcept nogil:
     return <int64_t>index
 
 
-cdef inline int64_t brought_in(const Locating *call, int64_t place) noexcept nogil:
-    if call.mode == KEEP:
-        return place
-    if call.mode == SKIP:
-        return -1
-    if call.mode == WRAP:
-        place %= call.size
-        return place + call.size * (place < 0)
-    if call.mode == SIGNED and -call.size <= place < 0:
-        return place + call.size
-    call.failed[0] = True
-    return 0
+cdef inline void locate_as(
+    Mode mode, Locating call, const index_type *indices, index_t start, index_t stop
+) noexcept nogil:
+    """Indices out of range may be common and come at random, so the usual cases do not branch."""
+    cdef int64_t size = call.size, place
+    cdef index_t i
+    for i in range(start, stop):
+        place = truncated(indices[i])
+        if mode == CLIP:
+            place = max(min(place, size - 1), 0)
+        elif mode == SKIP:
+            place |= -<int64_t>(<uint64_t>place >= <uint64_t>size)
+        elif mode != KEEP:
+            place += size & (place >> 63) if mode != RAISE else 0
+            if <uint64_t>place >= <uint64_t>size:
+                place %= size
+                place += size & (place >> 63)
+                if mode != WRAP:
+                    call.failed[0] = True
+        if call.appends:
+            place = <int64_t>(<uint64_t>call.places[i] * size + place)
+        call.places[i] = place
 
 
 cdef void locate_span(
     const Locating *call, const index_type *indices, index_t start, index_t stop
 ) noexcept nogil:
-    cdef int64_t *places = call.places
-    cdef int64_t size = call.size, place
-    cdef bint clips = call.mode == CLIP, appends = call.appends
-    cdef index_t i
-    for i in range(start, stop):
-        place = truncated(indices[i])
-        if clips:
-            place = max(min(place, size - 1), 0)
-        elif <uint64_t>place >= <uint64_t>size:
-            place = brought_in(call, place)
-        places[i] = <int64_t>(<uint64_t>places[i] * size + place) if appends else place
+    """Name the mode as a constant, so that each gets a loop of its own."""
+    if call.mode == CLIP:
+        locate_as(CLIP, call[0], indices, start, stop)
+    elif call.mode == SKIP:
+        locate_as(SKIP, call[0], indices, start, stop)
+    elif call.mode == KEEP:
+        locate_as(KEEP, call[0], indices, start, stop)
+    else:
+        locate_as(call.mode, call[0], indices, start, stop)
 
 
 cdef void locate_job(const void *context, index_t job, void *scratch) noexcept nogil:
@@ -129,21 +143,44 @@ def locate(cnp.ndarray indices, index_t size, int mode, cnp.ndarray places, bint
     return not failed
 
 
-cdef void gather_span(const Moving *call, scalar *listed, index_t start, index_t stop) noexcept nogil:
+cdef void unravel_job(const void *context, index_t job, void *scratch) noexcept nogil:
+    cdef Unravelling call = (<const Unravelling *>context)[0]
+    cdef index_t i, axis
+    cdef int64_t rest, above
+    for i in range(job * JOB_SIZE, min((job + 1) * JOB_SIZE, call.count)):
+        rest = call.places[i]
+        for axis in range(call.rank - 1, 0, -1):
+            above = rest // call.sizes[axis] - (rest % call.sizes[axis] < 0)
+            call.out[axis * call.axis_step + i * call.step] = rest - above * call.sizes[axis]
+            rest = above
+        call.out[i * call.step] = rest
+
+
+def unravel(cnp.ndarray places, cnp.ndarray sizes, cnp.ndarray out):
+    """Write coordinates to a matrix of any strides, with a row for each size. All are int64."""
+    cdef Unravelling call = Unravelling(
+        <const int64_t *>cnp.PyArray_DATA(places), <const int64_t *>cnp.PyArray_DATA(sizes),
+        <int64_t *>cnp.PyArray_DATA(out), cnp.PyArray_DIM(out, 0), cnp.PyArray_DIM(out, 1),
+        cnp.PyArray_STRIDE(out, 0) // 8, cnp.PyArray_STRIDE(out, 1) // 8,
+    )
+    cdef double cycles = 8.0 * <double>cnp.PyArray_SIZE(out)
+    parallel_for(unravel_job, &call, ceil_div(call.count, JOB_SIZE), 0, cycles)
+
+
+# These take the call by value, so that their stores cannot seem to change it.
+cdef void gather_span(Moving call, scalar *listed, index_t start, index_t stop) noexcept nogil:
     cdef index_t inner = call.inner, width = call.width, line = call.count * inner
-    cdef index_t slab = start // line, first = start % line, last, i, column
-    cdef const scalar *array
-    cdef const int64_t *places
-    cdef scalar *out
-    while slab * line + first < stop:
-        last = min(line, stop - slab * line)
-        array = <const scalar *>call.array + slab * call.size * inner * width
-        places, out = call.places + slab * call.places_step, listed + slab * line * width
+    cdef index_t slab = start // line, first = start % line, column = first % inner, last, i
+    cdef const scalar *array = <const scalar *>call.array + slab * call.size * inner * width
+    cdef const int64_t *places = call.places + slab * call.places_step
+    cdef scalar *out = listed + slab * line * width
+    cdef index_t left = stop - slab * line
+    while left > 0:
+        last = min(line, left)
         if inner == 1 and width == 1:
             for i in range(first, last):
                 out[i] = array[places[i]]
         else:
-            column = first % inner
             for i in range(first, last):
                 if width == 1:
                     out[i] = array[places[i] * inner + column]
@@ -154,7 +191,10 @@ cdef void gather_span(const Moving *call, scalar *listed, index_t start, index_t
                         width * sizeof(scalar),
                     )
                 column = 0 if column + 1 == inner else column + 1
-        slab, first = slab + 1, 0
+        array += call.size * inner * width
+        places += call.places_step
+        out += line * width
+        first, left = 0, left - line
 
 
 cdef void gather_job(const void *context, index_t job, void *scratch) noexcept nogil:
@@ -162,13 +202,13 @@ cdef void gather_job(const void *context, index_t job, void *scratch) noexcept n
     cdef index_t start = job * call.per_job
     cdef index_t stop = min(start + call.per_job, call.outer * call.count * call.inner)
     if call.itemsize == 1:
-        gather_span(call, <uint8_t *>call.listed, start, stop)
+        gather_span(call[0], <uint8_t *>call.listed, start, stop)
     elif call.itemsize == 2:
-        gather_span(call, <uint16_t *>call.listed, start, stop)
+        gather_span(call[0], <uint16_t *>call.listed, start, stop)
     elif call.itemsize == 4:
-        gather_span(call, <uint32_t *>call.listed, start, stop)
+        gather_span(call[0], <uint32_t *>call.listed, start, stop)
     else:
-        gather_span(call, <uint64_t *>call.listed, start, stop)
+        gather_span(call[0], <uint64_t *>call.listed, start, stop)
 
 
 cdef inline void fill(scalar *out, index_t count, scalar value) noexcept nogil:
@@ -180,7 +220,7 @@ cdef inline void fill(scalar *out, index_t count, scalar value) noexcept nogil:
             out[i] = value
 
 
-cdef void scatter_share(const Moving *call, scalar *whole, index_t job) noexcept nogil:
+cdef void scatter_share(Moving call, scalar *whole, index_t job) noexcept nogil:
     """Write a range of places in each of a range of slabs."""
     cdef index_t inner = call.inner, width = call.width, line = call.count * inner
     cdef index_t slab_size = call.size * inner * width, step = call.listed_step
@@ -190,6 +230,8 @@ cdef void scatter_share(const Moving *call, scalar *whole, index_t job) noexcept
     cdef index_t high = call.size * (job % call.shares + 1) // call.shares
     cdef index_t slab, i, j, column = 0
     cdef bint adds = call.adds
+    cdef scalar discarded = 0
+    cdef size_t passed
     cdef const int64_t *places
     cdef const scalar *source
     cdef scalar *target
@@ -203,11 +245,13 @@ cdef void scatter_share(const Moving *call, scalar *whole, index_t job) noexcept
         places = call.places + slab * call.places_step
         source = <const scalar *>call.listed + slab * line * step
         for i in range(line):
-            if low <= places[i] < high:
-                target = whole + slab * slab_size + (places[i] * inner + column) * width
-                if width == 1:
-                    target[0] = <scalar>(target[0] + source[0]) if adds else source[0]
-                elif adds:
+            target = whole + slab * slab_size + (places[i] * inner + column) * width
+            if width == 1:  # chosen by a mask, since skipped places may come at random
+                passed = -<size_t>(places[i] < 0)
+                target = <scalar *>(<size_t>target & ~passed | <size_t>&discarded & passed)
+                target[0] = <scalar>(target[0] + source[0]) if adds else source[0]
+            elif low <= places[i] < high:
+                if adds:
                     for j in range(width):
                         target[j] = <scalar>(target[j] + source[j])
                 else:
@@ -220,17 +264,17 @@ cdef void scatter_job(const void *context, index_t job, void *scratch) noexcept 
     cdef const Moving *call = <const Moving *>context
     if call.adds and call.is_float:
         if call.itemsize == 4:
-            scatter_share(call, <float *>call.array, job)
+            scatter_share(call[0], <float *>call.array, job)
         else:
-            scatter_share(call, <double *>call.array, job)
+            scatter_share(call[0], <double *>call.array, job)
     elif call.itemsize == 1:
-        scatter_share(call, <uint8_t *>call.array, job)
+        scatter_share(call[0], <uint8_t *>call.array, job)
     elif call.itemsize == 2:
-        scatter_share(call, <uint16_t *>call.array, job)
+        scatter_share(call[0], <uint16_t *>call.array, job)
     elif call.itemsize == 4:
-        scatter_share(call, <uint32_t *>call.array, job)
+        scatter_share(call[0], <uint32_t *>call.array, job)
     else:
-        scatter_share(call, <uint64_t *>call.array, job)
+        scatter_share(call[0], <uint64_t *>call.array, job)
 
 
 cdef int describe(

@@ -36,7 +36,7 @@ ctypedef fused number:
 
 cdef enum:
     JOB_SIZE = 4096
-    FEWEST_CANDIDATES = 16
+    MOST_INSERTED = 12
     CYCLES_PER_ELEMENT = 20
 
 # Values of (outer, size, inner) and positions of (outer, count, inner).
@@ -67,7 +67,9 @@ cdef inline uint64_t rank_of(number value) noexcept nogil:
         return (<uint64_t>value << (64 - 8 * sizeof(number))) ^ (1ULL << 63)
 
 
-cdef void settle(const Call *call, const number *line, uint64_t *words, index_t count) noexcept nogil:
+cdef void settle(
+    const Call *call, const number *line, uint64_t *words, index_t count
+) noexcept nogil:
     """Sort a list of positions by their values."""
     cdef int bits = call.position_bits
     cdef uint64_t low = (1ULL << bits) - 1, flip = call.flip, rank
@@ -108,11 +110,34 @@ cdef void select(const Call *call, const number *line, uint64_t *words) noexcept
             settle(call, line, words, held)
 
 
-cdef void order_lines(const Call *call, const number *values, index_t job, uint64_t *words) noexcept nogil:
+cdef void insert(const Call *call, const number *line, uint64_t *words) noexcept nogil:
+    """Do as `select` does, by insertion, which is quicker for a few positions."""
+    cdef index_t size = call.size, inner = call.inner, last = call.count - 1, position, slot
+    cdef uint64_t flip = call.flip, rank
+    cdef uint64_t ranks[MOST_INSERTED]
+    for position in range(size):
+        rank = rank_of(line[position * inner]) ^ flip
+        if position > last and rank >= ranks[last]:
+            continue
+        slot = min(position, last)
+        while slot and rank < ranks[slot - 1]:
+            ranks[slot], words[slot] = ranks[slot - 1], words[slot - 1]
+            slot -= 1
+        ranks[slot], words[slot] = rank, position
+
+
+cdef void order_lines(
+    const Call *call, const number *values, index_t job, uint64_t *words
+) noexcept nogil:
     cdef index_t inner = call.inner, line, i
+    cdef const number *first
     cdef int64_t *out
     for line in range(job * call.per_job, min((job + 1) * call.per_job, call.lines)):
-        select(call, values + line // inner * call.size * inner + line % inner, words)
+        first = values + line // inner * call.size * inner + line % inner
+        if call.count <= MOST_INSERTED:
+            insert(call, first, words)
+        else:
+            select(call, first, words)
         out = call.positions + line // inner * call.count * inner + line % inner
         for i in range(call.count):
             out[i * inner] = words[i]
@@ -146,7 +171,7 @@ def order(cnp.ndarray values, int axis, bint descending, cnp.ndarray positions):
     call.flip, call.position_bits = ~0ULL if descending else 0, 1
     while (1LL << call.position_bits) < call.size:
         call.position_bits += 1
-    call.capacity = max(2 * call.count, FEWEST_CANDIDATES)
+    call.capacity = 2 * call.count
     if 2 * call.capacity > call.size:
         call.capacity = call.size
     call.per_job = ceil_div(JOB_SIZE, call.size)

@@ -23,10 +23,11 @@ from mxops._base.dtypes import (
     real_dtype,
 )
 from mxops._base.errors import IndexingError
+from mxops._base.geometry import Shape
 from mxops._cyx import gathering, ordering
 from mxops._cyx.gathering import Mode
 
-__all__ = ["Layout", "Mode", "add", "gather", "locate", "mark", "order", "store"]
+__all__ = ["Layout", "Mode", "add", "gather", "locate", "mark", "order", "store", "unravel"]
 
 _COMPILED = frozenset({FLOAT32, FLOAT64, INT32, INT64})
 _LONGEST_COMPILED_ORDER = 2**32
@@ -87,6 +88,16 @@ def locate(indices: Buffer, size: int, mode: Mode, out: Buffer, appends: bool = 
     elif mode != Mode.KEEP:
         places %= size
     out[...] = out * size + places if appends else places
+
+
+def unravel(places: Buffer, shape: Shape, out: Buffer) -> None:
+    """Write the coordinates of a vector of row-major places to a matrix, an axis to a row."""
+    if on_host(out):
+        gathering.unravel(places, np.array(shape, INT64), out)
+        return
+    for axis in range(len(shape) - 1, 0, -1):
+        places, out[axis] = np.divmod(places, shape[axis])
+    out[0] = places
 
 
 def _rows(layout: Layout, places: Buffer) -> Buffer:

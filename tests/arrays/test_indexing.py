@@ -124,3 +124,60 @@ def test_assignment_by_array_reads_overlapping_values_first():
     assert x.tolist() == [0, 4, 3, 2, 1, 0]
     assert y.tolist() == [0, 1, 0, 1, 2, 3]
     assert z.tolist() == [2, 0, 0]
+
+
+def test_assigned_values_may_omit_new_axes(api):
+    x = api.zeros((2, 3))
+    x[:, None] = VALUES[0, :2, :3]
+    assert_array_equal(x, VALUES[0, :2, :3])
+
+
+def test_slice_bounds_as_text():
+    part = nd.slice(nd.array(VALUES), begin="(None, 2)", end="[1, None]", step="(None, -1)")
+    assert_array_equal(part, VALUES[:1, 2::-1])
+
+
+def test_onehot_encode():
+    out = nd.ones((2, 3))
+    assert nd.onehot_encode(nd.array([2, 0]), out) is out
+    assert out.tolist() == [[0, 0, 1], [1, 0, 0]]
+
+
+def test_sort_takes_numpys_kind():
+    x = mx.np.array([2, 0, 1])
+    assert mx.np.sort(x, -1, "mergesort").tolist() == [0, 1, 2]
+    assert mx.np.argsort(x, kind="stable").tolist() == [1, 2, 0]
+
+
+def test_searches_take_lists_and_numbers():
+    x = mx.np.array([3, 1, 2])
+    assert mx.np.searchsorted(x, 2.5, sorter=[1, 2, 0]).item() == 2
+    assert mx.np.isin(x, test_elements=[1, 3]).tolist() == [True, True, False]
+    assert mx.np.choose([0, 1, 0], choices=[x, 7]).tolist() == [3, 7, 2]
+    assert mx.np.lexsort(([0, 1, 0], [1, 0, 0])).tolist() == [2, 1, 0]
+    assert x[mx.np.nonzero(x > 1)].tolist() == [3, 2]
+
+
+def test_unique_by_name():
+    x = mx.np.array([[2, np.nan], [np.nan, 2]])
+    found = mx.np.unique_all(x)
+    assert_array_equal(found.values, [2, np.nan])
+    assert [part.tolist() for part in found[1:]] == [[0, 1], [0, 1, 1, 0], [2, 2]]
+    assert_array_equal(mx.np.unique_inverse(x).inverse_indices, found.inverse_indices)
+    assert_array_equal(mx.np.unique_values(x), found.values)
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (2, 0), (0, 2)])
+def test_scalars_and_empty_arrays(shape):
+    values = np.ones(shape, np.float32)
+    x = mx.np.array(values)
+    for name in "flatnonzero", "argwhere", "unique", "count_nonzero":
+        assert_array_equal(getattr(mx.np, name)(x), getattr(np, name)(values))
+    for name in "isin", "union1d", "intersect1d", "setdiff1d", "setxor1d", "extract":
+        assert_array_equal(getattr(mx.np, name)(x, x), getattr(np, name)(values, values))
+    for axis in None, *range(x.ndim):
+        assert_array_equal(mx.np.sort(x, axis), np.sort(values, axis))
+        assert_array_equal(mx.np.take(x, [], axis), np.take(values, [], axis))
+        assert (
+            mx.np.unique(x, True, True, True, axis)[0].shape == np.unique(values, axis=axis).shape
+        )

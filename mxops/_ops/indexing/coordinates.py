@@ -5,11 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
+from mxops._backend import gathering
 from mxops._backend.gathering import Mode
 from mxops._backend.interface import Buffer
-from mxops._base import blocks
 from mxops._base.attributes import (
     ShapeLike,
     cached_plan,
@@ -17,11 +15,10 @@ from mxops._base.attributes import (
     parse_ints,
     parse_shape,
 )
-from mxops._base.dtypes import INTEGERS, DType, require_same_dtype
+from mxops._base.dtypes import INT64, INTEGERS, require_same_dtype
 from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec
-from mxops._core.primitive import Primitive
 from mxops._core.registry import operator
 from mxops._ops import maths
 from mxops._ops.broadcast import np_broadcast_to
@@ -31,6 +28,7 @@ from mxops._ops.indexing.places import (
     Gather,
     Locate,
     LocateCoordinates,
+    Moving,
     Replace,
     Route,
     Spread,
@@ -40,30 +38,21 @@ from mxops._ops.indexing.taking import require_shape
 
 
 @dataclass
-class Unravel(Primitive):
+class Unravel(Moving):
     """The coordinates in `shape` of row-major places, along a new first or `last` axis."""
 
     shape: Shape
-    dtype: DType
     last: bool = False
     constant_in = ("places",)
 
     def infer(self, places: Array) -> Spec:
         rank = len(self.shape)
-        return (*places.shape, rank) if self.last else (rank, *places.shape), self.dtype
+        return (*places.shape, rank) if self.last else (rank, *places.shape), INT64
 
     def forward(self, out: Buffer, places: Buffer) -> None:
-        rank, places = len(self.shape), places.reshape(-1)
+        rank = len(self.shape)
         coordinates = out.reshape(-1, rank).T if self.last else out.reshape(rank, -1)
-        for (span,) in blocks.cover_buffer(places):
-            rest = places[span]
-            for axis in range(rank - 1, 0, -1):
-                above = rest // self.shape[axis]  # NumPy vectorises this, but not the remainder
-                np.subtract(
-                    rest, above * self.shape[axis], out=coordinates[axis, span], casting="unsafe"
-                )
-                rest = above
-            coordinates[0, span] = rest
+        gathering.unravel(places.reshape(-1), self.shape, coordinates)
 
 
 @cached_plan
@@ -137,6 +126,7 @@ def index_update(a: Array, ind: Array, val: Array) -> Array:
     return Replace(route)(a, places, values)
 
 
+@cached_plan
 def _parse_grid(shape: ShapeLike) -> Shape:
     sizes = parse_ints("shape", shape)
     if not sizes or min(sizes[1:], default=1) < 1 or math.prod(sizes[1:]) >= 2**63:
@@ -156,7 +146,8 @@ def ravel_multi_index(data: Array, shape: ShapeLike) -> Array:
 @operator("_unravel_index")
 def unravel_index(data: Array, shape: ShapeLike) -> Array:
     """Turn row-major indices into coordinates, one row per axis of `shape`."""
-    return Unravel(_parse_grid(shape), data._dtype)(Locate(0, Mode.KEEP)(data))
+    places = data if data._dtype == INT64 else Locate(0, Mode.KEEP)(data)
+    return as_dtype(Unravel(_parse_grid(shape))(places), data._dtype)
 
 
 def rows_of(x: Array) -> list[Array]:

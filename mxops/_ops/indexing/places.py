@@ -184,10 +184,17 @@ class Mark(Moving):
         gathering.mark(self.route.layout, out, places, on, off)
 
 
+@functools.lru_cache(_ROUTES_KEPT)
+def plan_slices(shape: Shape, indices: Shape, axis: int, mode: Mode) -> tuple[Locate, Gather]:
+    route = by_slices(shape, axis, indices)
+    nothing = not shape[axis] and 0 in route.listed  # as in NumPy, any index will do then
+    return Locate(shape[axis], Mode.KEEP if nothing else mode), Gather(route)
+
+
 def take_slices(x: Array, indices: Array, axis: int, mode: Mode) -> Array:
     """Gather the slices of `x` that indices name along an axis."""
-    shape = x.shape
-    return Gather(by_slices(shape, axis, indices.shape))(x, Locate(shape[axis], mode)(indices))
+    locate, gather = plan_slices(x.shape, indices.shape, axis, mode)
+    return gather(x, locate(indices))
 
 
 def take_elements(x: Array, places: Array, axis: int) -> Array:

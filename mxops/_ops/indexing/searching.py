@@ -20,7 +20,6 @@ from mxops._base.dtypes import (
     INEXACT,
     INT32,
     INT64,
-    DType,
     accumulator,
     require_real,
 )
@@ -29,7 +28,7 @@ from mxops._core.array import Array, Spec
 from mxops._core.destination import allocate_result
 from mxops._core.primitive import Primitive, vjp
 from mxops._core.registry import operator
-from mxops._ops.arrange import stack
+from mxops._ops.arrange import np_stack
 from mxops._ops.broadcast import broadcast_shapes
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.creation import filled
@@ -132,19 +131,15 @@ class Bincount(Primitive):
         return Gather(by_slices(g.shape, 0, places.shape))(g, places)
 
 
-def alike(*arrays: Array) -> list[Array]:
+def comparable(**arrays: Array) -> list[Array]:
     """Convert arrays to the dtype in which NumPy compares them, which keeps their values."""
-    dtypes: set[DType] = {array._dtype for array in arrays}
+    for name, array in arrays.items():
+        require_real(name, array._dtype)
+    dtypes = {array._dtype for array in arrays.values()}
     if len(dtypes) > 1 and BFLOAT16 in dtypes:
         dtypes = set(map(accumulator, dtypes))
     dtype = functools.reduce(np.promote_types, dtypes)
-    return [as_dtype(array, dtype) for array in arrays]
-
-
-def comparable(**arrays: Array) -> list[Array]:
-    for name, array in arrays.items():
-        require_real(name, array._dtype)
-    return alike(*arrays.values())
+    return [as_dtype(array, dtype) for array in arrays.values()]
 
 
 @operator("_npi_flatnonzero")
@@ -154,7 +149,7 @@ def flatnonzero(a: Array) -> Array:
 
 
 def _coordinates(a: Array, last: bool) -> Array:
-    return Unravel(a.shape or (1,), INT64, last)(flatnonzero(a))
+    return Unravel(a.shape or (1,), last)(flatnonzero(a))
 
 
 @operator("_npx_nonzero")
@@ -211,7 +206,7 @@ def choose(a: Array, choices: Sequence[Array], mode: IndexMode = "raise") -> Arr
     if not isinstance(choices, (list, tuple)) or not choices:
         raise ArgumentTypeError(f"choices must be one or more arrays, got {choices!r:.80}")
     shape = broadcast_shapes(a.shape, *(choice.shape for choice in choices))
-    stacked = stack(*(stretched(choice, shape) for choice in alike(*choices)))
+    stacked = np_stack([stretched(choice, shape) for choice in choices])
     places = stretched(Locate(len(choices), parse_mode(mode))(a), shape)
     return Gather(by_elements(stacked.shape, 0, 1, shape))(stacked, places)
 

@@ -22,11 +22,10 @@ from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array
 from mxops._core.registry import operator
-from mxops._core.storage import moved
 from mxops._ops import maths
 from mxops._ops.broadcast import Broadcast, broadcast_shapes, with_ones
 from mxops._ops.copies import as_dtype, view
-from mxops._ops.creation import numeric_values
+from mxops._ops.creation import np_array, numeric_values
 from mxops._ops.indexing.places import (
     Gather,
     Locate,
@@ -35,6 +34,7 @@ from mxops._ops.indexing.places import (
     Spread,
     by_elements,
     by_slices,
+    plan_slices,
     take_elements,
     take_slices,
 )
@@ -74,8 +74,7 @@ def on_axis(x: Array, axis: Any) -> tuple[Array, int]:
 
 @cached_plan
 def _plan_take(shape: Shape, indices: Shape, axis: int, mode: str) -> tuple[Locate, Gather]:
-    axis = parse_axis("axis", axis, len(shape))
-    return Locate(shape[axis], parse_mode(mode)), Gather(by_slices(shape, axis, indices))
+    return plan_slices(shape, indices, parse_axis("axis", axis, len(shape)), parse_mode(mode))
 
 
 @operator("take")
@@ -89,7 +88,7 @@ def take(a: Array, indices: Array, axis: int = 0, mode: IndexMode = "clip") -> A
 def np_take(a: Array, indices: Any, axis: int | None = None, mode: IndexMode = "raise") -> Array:
     """Gather slices along an axis, or elements of the flattened array by default."""
     if not isinstance(indices, Array):
-        indices = Array(moved(numeric_values("indices", indices).copy(), a._device), a._device)
+        indices = np_array(numeric_values("indices", indices), ctx=a._device)
     source, position = on_axis(a, axis)
     bounds = parse_mode(mode)
     return take_slices(source, indices, position, Mode.SIGNED if bounds == Mode.RAISE else bounds)
