@@ -145,15 +145,22 @@ def locate(cnp.ndarray indices, index_t size, int mode, cnp.ndarray places, bint
 
 cdef void unravel_job(const void *context, index_t job, void *scratch) noexcept nogil:
     cdef Unravelling call = (<const Unravelling *>context)[0]
-    cdef index_t i, axis
-    cdef int64_t rest, above
-    for i in range(job * JOB_SIZE, min((job + 1) * JOB_SIZE, call.count)):
-        rest = call.places[i]
-        for axis in range(call.rank - 1, 0, -1):
-            above = rest // call.sizes[axis] - (rest % call.sizes[axis] < 0)
-            call.out[axis * call.axis_step + i * call.step] = rest - above * call.sizes[axis]
-            rest = above
-        call.out[i * call.step] = rest
+    cdef index_t start = job * JOB_SIZE, stop = min(start + JOB_SIZE, call.count), i, axis
+    cdef int64_t size, rest, above
+    cdef double inverse
+    for i in range(start, stop):
+        call.out[i * call.step] = call.places[i]
+    for axis in range(call.rank - 1, 0, -1):
+        size = call.sizes[axis]
+        inverse = 1 / <double>size
+        for i in range(start, stop):
+            rest = call.out[i * call.step]
+            if 0 <= rest < 1LL << 48:  # a product is quicker than a quotient, and exact here
+                above = <int64_t>((<double>rest + 0.5) * inverse)
+            else:
+                above = rest // size - (rest % size < 0)
+            call.out[i * call.step] = above
+            call.out[axis * call.axis_step + i * call.step] = rest - above * size
 
 
 def unravel(cnp.ndarray places, cnp.ndarray sizes, cnp.ndarray out):
@@ -163,7 +170,7 @@ def unravel(cnp.ndarray places, cnp.ndarray sizes, cnp.ndarray out):
         <int64_t *>cnp.PyArray_DATA(out), cnp.PyArray_DIM(out, 0), cnp.PyArray_DIM(out, 1),
         cnp.PyArray_STRIDE(out, 0) // 8, cnp.PyArray_STRIDE(out, 1) // 8,
     )
-    cdef double cycles = 8.0 * <double>cnp.PyArray_SIZE(out)
+    cdef double cycles = 3.0 * <double>cnp.PyArray_SIZE(out)
     parallel_for(unravel_job, &call, ceil_div(call.count, JOB_SIZE), 0, cycles)
 
 

@@ -36,7 +36,7 @@ ctypedef fused number:
 
 cdef enum:
     JOB_SIZE = 4096
-    MOST_INSERTED = 12
+    MOST_INSERTED = 6
     CYCLES_PER_ELEMENT = 20
 
 # Values of (outer, size, inner) and positions of (outer, count, inner).

@@ -1,6 +1,5 @@
 """`np`'s names for indexing, sorting and searching."""
 
-import functools as _functools
 import typing as _typing
 
 from mxops._core.array import Array as _Array
@@ -11,7 +10,6 @@ from mxops._ops.indexing import searching as _searching
 from mxops._ops.indexing import sets as _sets
 from mxops._ops.indexing import sorting as _sorting
 from mxops._ops.indexing import taking as _taking
-from mxops.numpy import _adapters
 from mxops.numpy.multiarray import ndarray as _ndarray
 from mxops.numpy.multiarray import np_function as _function
 
@@ -53,22 +51,11 @@ def _listed(name: str, position: int) -> _export.Adapter:
     return adapt
 
 
-def _tuple_if_several(function: _export.Function) -> _export.Function:
-    @_functools.wraps(function)
-    def call(*args: _typing.Any, **kwargs: _typing.Any) -> _typing.Any:
-        result = function(*args, **kwargs)
-        return tuple(result) if isinstance(result, list) else result
-
-    return call
-
-
 _pair = _array_like(ar1=0, ar2=1)
 
-take = _function(_taking.np_take)
+take = _function(_taking.np_take, _export.positionals("out", after=4))
 take_along_axis = _function(_taking.take_along_axis, _array_like(arr=0, indices=1))
-unravel_index = _adapters.giving_tuple(
-    _function(_coordinates.np_unravel_index, _array_like(indices=0))
-)
+unravel_index = _function(_coordinates.np_unravel_index, _array_like(indices=0))
 
 sort = _function(_sorting.np_sort)
 argsort = _function(_sorting.np_argsort)
@@ -77,21 +64,28 @@ lexsort = _function(_sorting.lexsort, _listed("keys", 0))
 partition = _function(_sorting.partition)
 argpartition = _function(_sorting.argpartition)
 
-nonzero = _adapters.giving_tuple(_function(_searching.nonzero))
+nonzero = _function(_searching.nonzero)
 flatnonzero = _function(_searching.flatnonzero)
 argwhere = _function(_searching.argwhere)
 count_nonzero = _function(_searching.count_nonzero)
-compress = _function(_searching.compress, _array_like(condition=0, a=1))
+compress = _function(
+    _searching.compress, _array_like(condition=0, a=1), _export.positionals("out", after=3)
+)
 extract = _function(_searching.extract, _array_like(condition=0, arr=1))
-choose = _function(_searching.choose, _listed("choices", 1), _array_like(a=0))
+choose = _function(
+    _searching.choose,
+    _listed("choices", 1),
+    _array_like(a=0),
+    _export.positionals("out", "mode", after=2),
+)
 searchsorted = _function(_searching.searchsorted, _array_like(a=0, v=1, sorter=3))
 digitize = _function(_searching.digitize, _array_like(x=0, bins=1))
 bincount = _function(_searching.bincount, _array_like(x=0, weights=1))
 
-unique = _tuple_if_several(_function(_sets.unique))
+unique = _function(_sets.unique)
 isin = _function(_sets.isin, _array_like(element=0, test_elements=1))
 in1d = _function(_sets.in1d, _pair)
-intersect1d = _tuple_if_several(_function(_sets.intersect1d, _pair))
+intersect1d = _function(_sets.intersect1d, _pair)
 setdiff1d = _function(_sets.setdiff1d, _pair)
 setxor1d = _function(_sets.setxor1d, _pair)
 union1d = _function(_sets.union1d, _pair)

@@ -24,7 +24,7 @@ def test_ties_keep_their_order(dtype, rng):
     ranks = np.unique(values.astype(object if dtype == "uint64" else float), return_inverse=True)[1]
     for ascending in True, False:
         order = np.argsort(ranks.reshape(values.shape) * (1 if ascending else -1), 1, "stable")
-        for k in 1, 12, 13, 70, 300:
+        for k in 1, 6, 7, 70, 300:
             found = nd.topk(array(values), 1, k, is_ascend=ascending, dtype="int64")
             assert_array_equal(found, order[:, :k])
 

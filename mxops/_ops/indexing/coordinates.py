@@ -23,7 +23,7 @@ from mxops._core.registry import operator
 from mxops._ops import maths
 from mxops._ops.broadcast import np_broadcast_to
 from mxops._ops.copies import as_dtype, view
-from mxops._ops.indexing.items import Index
+from mxops._ops.indexing.items import get_item
 from mxops._ops.indexing.places import (
     Gather,
     Locate,
@@ -150,13 +150,13 @@ def unravel_index(data: Array, shape: ShapeLike) -> Array:
     return as_dtype(Unravel(_parse_grid(shape))(places), data._dtype)
 
 
-def rows_of(x: Array) -> list[Array]:
+def rows_of(x: Array) -> tuple[Array, ...]:
     """Give a view of each slice along the first axis."""
-    return [Index(x.shape, (row, ...), share=True)(x) for row in range(x.shape[0])]
+    return tuple(get_item(x, row) for row in range(x.shape[0]))
 
 
 @operator("_npi_unravel_index")
-def np_unravel_index(indices: Array, shape: ShapeLike, order: str = "C") -> list[Array]:
+def np_unravel_index(indices: Array, shape: ShapeLike, order: str = "C") -> tuple[Array, ...]:
     """Turn flat indices into an array of coordinates for each axis of `shape`."""
     step = 1 if parse_choice("order", order, ("C", "F")) == "C" else -1
     return rows_of(unravel_index(indices, parse_ints("shape", shape)[::step]))[::step]

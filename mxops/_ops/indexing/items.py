@@ -137,9 +137,21 @@ def _parse_key(key: Any, x: Array) -> Key:
     return items if any(item is Ellipsis for item in items) else (*items, ...)
 
 
+def _is_whole(item: Any) -> bool:
+    return type(item) is slice and item == slice(None)
+
+
 def along(axis: int, item: Any) -> Key:
     """Make the key that applies `item` to one axis."""
     return (*[slice(None)] * axis, item, ...)
+
+
+def _taken_axis(key: Key) -> int | None:
+    """Give the axis of a key like `[:, indices, :, ...]`, which does what `take` does."""
+    if key[-1] is not ... or not may_repeat(key):
+        return None
+    named = [axis for axis, item in enumerate(key[:-1]) if not _is_whole(item)]
+    return named[0] if len(named) == 1 else None
 
 
 def get_item(x: Array, key: Any) -> Array:
@@ -151,14 +163,16 @@ def get_item(x: Array, key: Any) -> Array:
                 return alias(x, part)
         except _NUMPY_ERRORS:
             pass  # `Index` explains it
-    elif isinstance(key, Array) and key._dtype != BOOL and x.ndim:
-        return take_slices(x, on_device(key, x._device), 0, Mode.SIGNED)
-    return Index(x.shape, _parse_key(key, x), share=True)(x)
+    index = _parse_key(key, x)
+    axis = _taken_axis(index)
+    if axis is not None and len(index) - 1 <= x.ndim:
+        return take_slices(x, Array(index[axis], x._device), axis, Mode.SIGNED)
+    return Index(x.shape, index, share=True)(x)
 
 
 def set_item(target: Array, key: Any, value: Any) -> None:
     index = _parse_key(key, target)
-    whole = all(item is ... or (type(item) is slice and item == slice(None)) for item in index)
+    whole = all(item is ... or _is_whole(item) for item in index)
     if whole and state.recording and isinstance(value, Array) and live_edge(value):
         require_writable(target)
         value = as_dtype(on_device(value, target._device), target._dtype)

@@ -52,7 +52,7 @@ def by_elements(shape: Shape, axis: int, length: int, listed: Shape | None = Non
 class Moving(Primitive):
     """A primitive that computes nothing in floats, so that NumPy has no warnings to hold back."""
 
-    def evaluate(self, *inputs: Array) -> Array:  # type: ignore[override]
+    def evaluate(self, *inputs: Array) -> Array:
         device = inputs[0]._device
         out = allocate_result(*self.infer(*inputs), device)
         if out.size:

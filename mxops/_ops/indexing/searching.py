@@ -159,9 +159,9 @@ def npx_nonzero(a: Array) -> Array:
 
 
 @operator("_npi_nonzero")
-def nonzero(a: Array) -> list[Array]:
+def nonzero(a: Array) -> tuple[Array, ...]:
     """Give, for each axis, the coordinates of the elements that are not zero."""
-    return [flatnonzero(a)] if a.ndim < 2 else rows_of(_coordinates(a, last=False))
+    return (flatnonzero(a),) if a.ndim < 2 else rows_of(_coordinates(a, last=False))
 
 
 @operator("_npi_argwhere")

@@ -82,8 +82,8 @@ class IsIn(Primitive):
         return x.shape, BOOL
 
     def forward(self, out: Buffer, x: Buffer, members: Buffer) -> None:
-        wide = accumulator(x.dtype)
-        out[...] = np.isin(*(y.astype(wide, copy=False) for y in (x, members)), invert=self.invert)
+        x, members = (y.astype(accumulator(y.dtype), copy=False) for y in (x, members))
+        out[...] = np.isin(x, members, invert=self.invert)
 
 
 def _distinct(x: Array) -> Array:
@@ -98,7 +98,7 @@ def unique(
     return_inverse: bool = False,
     return_counts: bool = False,
     axis: int | None = None,
-) -> Array | list[Array]:
+) -> Array | tuple[Array, ...]:
     """Give the distinct elements in order, or the distinct slices along an axis.
 
     Can add where each first occurs, which of them each input is, and how often each occurs.
@@ -128,7 +128,7 @@ def unique(
         if with_counts:
             results.append(bincount(runs))
     results = [depend(result, [ar]) for result in results]
-    return results if len(results) > 1 else results[0]
+    return tuple(results) if len(results) > 1 else results[0]
 
 
 @operator("_npi_isin")
@@ -178,11 +178,11 @@ def _first_places(x: Array, values: Array) -> Array:
 @operator("_npi_intersect1d")
 def intersect1d(
     ar1: Array, ar2: Array, assume_unique: bool = False, return_indices: bool = False
-) -> Array | list[Array]:
+) -> Array | tuple[Array, ...]:
     """Give the distinct values that are in both arrays, in order, and where they first occur."""
     first, second = map(flattened, comparable(ar1=ar1, ar2=ar2))
     values = _distinct(first)
     common = compress(isin(values, second, assume_unique), values)
     if not parse_bool("return_indices", return_indices):
         return common
-    return [common, _first_places(first, common), _first_places(second, common)]
+    return common, _first_places(first, common), _first_places(second, common)

@@ -90,7 +90,7 @@ def _index_dtype(dtype: DTypeLike, size: int) -> DType:
     """Read a dtype that must hold every index of an axis exactly."""
     parsed = parse_dtype(dtype, FLOAT32)
     if parsed in FLOATS:
-        largest = 2 ** (ml_dtypes.finfo(parsed).nmant + 1)
+        largest = 2 ** (ml_dtypes.finfo(parsed).nmant + 1)  # type: ignore[no-untyped-call]
     else:
         largest = np.iinfo(parsed).max if parsed in INTEGERS else -1
     if size - 1 > largest:
