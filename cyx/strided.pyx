@@ -1,3 +1,4 @@
+# distutils: extra_compile_args = -DREAL_BYTES=4
 """Assignment between arrays of any strides, on every thread and a cache-sized tile at a time."""
 
 cimport numpy as cnp
@@ -6,9 +7,15 @@ from libc.stdlib cimport llabs
 from libc.string cimport memcpy
 
 from mxops._cyx.index cimport ceil_div, index_t
+from mxops._cyx.simd cimport BFLOAT16, FLOAT16, LANES, NATIVE, load_as, store_as
 from mxops._cyx.threads cimport parallel_for
 
+import ml_dtypes
+import numpy as np
+
 cnp.import_array()
+
+cdef int NPY_BFLOAT16 = np.dtype(ml_dtypes.bfloat16).num
 
 cdef extern from *:
     """
@@ -133,8 +140,28 @@ cdef void convert_from(const Tile *tile, const source_t *source, int out_type) n
         convert(tile, <uint8_t *>tile.out, source)
 
 
+cdef inline void reformat(const Tile *tile, int written, int read) noexcept nogil:
+    """Convert contiguous rows between float32 and a half-precision format."""
+    cdef index_t row, out, source, left
+    cdef int lanes
+    for row in range(tile.rows.size):
+        out, source, left = row * tile.rows.out, row * tile.rows.source, tile.columns.size
+        while left:
+            lanes = <int>min(left, <index_t>LANES)
+            store_as(written, tile.out, out, load_as(read, tile.source, source, 0, lanes), 0, lanes)
+            out, source, left = out + lanes, source + lanes, left - lanes
+
+
 cdef void convert_tile(const Tile *tile, int source_type, int out_type) noexcept nogil:
-    if source_type == cnp.NPY_FLOAT32:
+    if source_type == cnp.NPY_FLOAT16:
+        reformat(tile, NATIVE, FLOAT16)
+    elif source_type == NPY_BFLOAT16:
+        reformat(tile, NATIVE, BFLOAT16)
+    elif out_type == cnp.NPY_FLOAT16:
+        reformat(tile, FLOAT16, NATIVE)
+    elif out_type == NPY_BFLOAT16:
+        reformat(tile, BFLOAT16, NATIVE)
+    elif source_type == cnp.NPY_FLOAT32:
         convert_from(tile, <const float *>tile.source, out_type)
     elif source_type == cnp.NPY_FLOAT64:
         convert_from(tile, <const double *>tile.source, out_type)
@@ -148,10 +175,18 @@ cdef void convert_tile(const Tile *tile, int source_type, int out_type) noexcept
         convert_from(tile, <const uint8_t *>tile.source, out_type)
 
 
-cdef inline bint is_convertible(int number) noexcept:
+cdef bint is_common(int number) noexcept:
     return number in (
         cnp.NPY_FLOAT32, cnp.NPY_FLOAT64, cnp.NPY_INT32, cnp.NPY_INT64, cnp.NPY_INT8, cnp.NPY_UINT8
     )
+
+
+cdef bint can_convert(int source_type, int out_type) noexcept:
+    if source_type == cnp.NPY_FLOAT16 or source_type == NPY_BFLOAT16:
+        return out_type == cnp.NPY_FLOAT32
+    if out_type == cnp.NPY_FLOAT16 or out_type == NPY_BFLOAT16:
+        return source_type == cnp.NPY_FLOAT32
+    return is_common(out_type) and (is_common(source_type) or source_type == cnp.NPY_BOOL)
 
 
 cdef void stage(Tile *tile, char *scratch, index_t itemsize) noexcept nogil:
@@ -311,8 +346,7 @@ def copy(target, values, bint apart):
     call.out_type, call.source_type = cnp.PyArray_TYPE(out), cnp.PyArray_TYPE(source)
     call.converts = call.out_type != call.source_type
     if call.converts and not (
-        is_convertible(call.out_type)
-        and (is_convertible(call.source_type) or call.source_type == cnp.NPY_BOOL)
+        can_convert(call.source_type, call.out_type)
         and call.walk[call.rank - 1].out == call.walk[call.rank - 1].source == 1
     ):
         return False
@@ -320,6 +354,6 @@ def copy(target, values, bint apart):
     call.itemsize = cnp.PyArray_ITEMSIZE(out)
     plan_tiles(&call, cnp.PyArray_ITEMSIZE(source))
     cdef index_t scratch = call.height * call.width * call.itemsize if call.staged else 0
-    cdef double cycles = <double>size * (0.1 * <double>call.itemsize + call.staged)
+    cdef double cycles = <double>size * (0.1 * <double>call.itemsize + call.staged + call.converts)
     parallel_for(run_job, &call, ceil_div(call.tiles, call.tiles_per_job), scratch, cycles)
     return True

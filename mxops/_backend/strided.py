@@ -10,6 +10,8 @@ from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._cyx.strided import copy
 
+__all__ = ["assign", "copy"]
+
 
 def assign(out: Buffer, values: Any, apart: bool = False) -> None:
     """Do `out[...] = values`, which are one number or on the same device.

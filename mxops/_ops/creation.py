@@ -2,25 +2,39 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import numbers
 from typing import Any
 
 import numpy as np
 
 from mxops import _backend
+from mxops._backend import strided
 from mxops._backend.cuda import runtime
 from mxops._backend.interface import Buffer
+from mxops._backend.progression import count_into
 from mxops._base import blocks, modes
 from mxops._base.attributes import (
     ShapeLike,
+    cached_plan,
     parse_bool,
     parse_float,
     parse_int,
     parse_shape,
     require_default,
 )
-from mxops._base.devices import Context, parse_device
-from mxops._base.dtypes import BFLOAT16, FLOAT32, FLOAT64, INT64, DType, DTypeLike, parse_dtype
+from mxops._base.devices import ABSTRACT, Context, parse_device
+from mxops._base.dtypes import (
+    BFLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INEXACT,
+    INT64,
+    DType,
+    DTypeLike,
+    parse_dtype,
+)
 from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array
@@ -28,7 +42,10 @@ from mxops._core.destination import allocate_result
 from mxops._core.registry import operator
 from mxops._core.storage import allocate, moved
 from mxops._core.tape import depend
-from mxops._ops.copies import copyto
+from mxops._ops.broadcast import np_broadcast_to
+from mxops._ops.copies import as_dtype, copyto, on_device
+
+_parse_shape = cached_plan(parse_shape)
 
 
 def numeric_values(name: str, source: Any) -> Buffer:
@@ -41,6 +58,9 @@ def numeric_values(name: str, source: Any) -> Buffer:
         values = np.asarray(source)
     except ValueError as error:
         raise ArgumentError(f"{name} is not rectangular: {error}") from None
+    if values.dtype == object and all(isinstance(item, numbers.Real) for item in values.flat):
+        with contextlib.suppress(OverflowError):
+            values = values.astype(FLOAT64)
     if values.dtype.kind not in "biufc" and values.dtype != BFLOAT16:
         raise ArgumentTypeError(f"{name} must hold numbers, got {source!r:.80}")
     return values
@@ -63,14 +83,14 @@ def filled(shape: Shape, values: Any, dtype: DType, device: Context) -> Array:
     source = numeric_values("the fill value", values)
     with np.errstate(all="ignore"):
         brought = assignable(source, dtype, device)
-    if brought is not source and brought.shape == shape and shape:
-        return Array(brought, device)
-    out = allocate_result(shape, dtype, device)
-    try:
-        with np.errstate(all="ignore"):
-            blocks.assign(out, brought)
-    except ValueError:
-        raise ArgumentError(f"cannot broadcast shape {source.shape} to {shape}") from None
+        if brought is not source and brought.shape == shape and shape:
+            return Array(brought, device)
+        out = allocate_result(shape, dtype, device)
+        try:
+            if device is not ABSTRACT:
+                strided.assign(out, brought)
+        except ValueError:
+            raise ArgumentError(f"cannot broadcast shape {source.shape} to {shape}") from None
     return Array(out, device)
 
 
@@ -109,13 +129,28 @@ def np_array(object: Any, dtype: DTypeLike = None, ctx: Context | None = None) -
     return _converted(object, values, values.shape, parse_dtype(dtype, modes.default_float()), ctx)
 
 
+def _own_dtype(value: Any) -> DType:
+    """Give the dtype that NumPy sees in a value, but the default one for Python's floats."""
+    dtype: DType = numeric_values("the input", value).dtype
+    return modes.default_float() if dtype == FLOAT64 and not hasattr(value, "dtype") else dtype
+
+
 def as_array(value: Any, device: Context | None = None) -> Array:
-    """Give an array as it is, and convert anything else. Python's floats take the default dtype."""
-    if isinstance(value, Array):
-        return value
-    values = numeric_values("the input", value)
-    untyped = values.dtype == FLOAT64 and not hasattr(value, "dtype")
-    return np_array(values, modes.default_float() if untyped else None, device)
+    """Give an array as it is, and convert anything else, keeping integers and booleans."""
+    return value if isinstance(value, Array) else np_array(value, _own_dtype(value), device)
+
+
+def asarray(
+    obj: Any, dtype: DTypeLike = None, ctx: Context | None = None, copy: bool | None = None
+) -> Array:
+    """Do what `array` does, but give an array that needs no change back, unless `copy` is set."""
+    if isinstance(obj, Array) and not copy:
+        wanted = parse_dtype(dtype, obj._dtype), parse_device(ctx, obj._device)
+        if wanted == (obj._dtype, obj._device):
+            return obj
+    if copy is not None and not copy:
+        raise ArgumentError("copy is False, but the values must be converted")
+    return np_array(obj, _own_dtype(obj) if dtype is None and np.isscalar(obj) else dtype, ctx)
 
 
 @operator("_full")
@@ -123,7 +158,7 @@ def full(
     shape: ShapeLike, val: float, ctx: Context | None = None, dtype: DTypeLike = None
 ) -> Array:
     """Make an array of one value."""
-    sizes = nd_shape(parse_shape("shape", shape))
+    sizes = nd_shape(_parse_shape("shape", shape))
     return filled(sizes, val, parse_dtype(dtype, FLOAT32), parse_device(ctx))
 
 
@@ -148,7 +183,7 @@ def empty(
 ) -> Array:
     """Make an array whose values are not set."""
     require_default("stype", stype, None, "default")
-    return np_empty(nd_shape(parse_shape("shape", shape)), parse_dtype(dtype, FLOAT32), ctx=ctx)
+    return np_empty(nd_shape(_parse_shape("shape", shape)), parse_dtype(dtype, FLOAT32), ctx=ctx)
 
 
 @operator("_npi_empty")
@@ -158,7 +193,7 @@ def np_empty(
     """Make an array whose values are not set."""
     require_default("order", order, "C")
     device = parse_device(ctx)
-    return Array(allocate_result(parse_shape("shape", shape), _np_dtype(dtype), device), device)
+    return Array(allocate_result(_parse_shape("shape", shape), _np_dtype(dtype), device), device)
 
 
 @operator("_npi_full")
@@ -169,11 +204,15 @@ def np_full(
     order: str = "C",
     ctx: Context | None = None,
 ) -> Array:
-    """Make an array of one value."""
+    """Make an array of one value, by default in that value's dtype."""
     require_default("order", order, "C")
-    if dtype is None and isinstance(fill_value, (bool, Array)):
-        dtype = numeric_values("fill_value", fill_value).dtype
-    return filled(parse_shape("shape", shape), fill_value, _np_dtype(dtype), parse_device(ctx))
+    sizes = _parse_shape("shape", shape)
+    if isinstance(fill_value, Array):
+        value = on_device(fill_value, parse_device(ctx, fill_value._device))
+        return np_broadcast_to(as_dtype(value, parse_dtype(dtype, value._dtype)), sizes)
+    if dtype is None and type(fill_value) is not float:
+        dtype = _own_dtype(fill_value)
+    return filled(sizes, fill_value, _np_dtype(dtype), parse_device(ctx))
 
 
 @operator("_npi_zeros")
@@ -181,7 +220,7 @@ def np_zeros(
     shape: ShapeLike, dtype: DTypeLike = None, order: str = "C", ctx: Context | None = None
 ) -> Array:
     """Make an array of zeros."""
-    return np_full(shape, 0, dtype, order, ctx)
+    return np_full(shape, 0.0, dtype, order, ctx)
 
 
 @operator("_npi_ones")
@@ -189,7 +228,7 @@ def np_ones(
     shape: ShapeLike, dtype: DTypeLike = None, order: str = "C", ctx: Context | None = None
 ) -> Array:
     """Make an array of ones."""
-    return np_full(shape, 1, dtype, order, ctx)
+    return np_full(shape, 1.0, dtype, order, ctx)
 
 
 def _np_dtype(dtype: DTypeLike) -> DType:
@@ -225,35 +264,60 @@ def ones_like(
     return full_like(data, 1, dtype, order, ctx)
 
 
-def _count_into(rows: Buffer, start: float, step: float) -> None:
-    """Give each row of a matrix the next value, found in a dtype wide enough to count exactly."""
-    wide = INT64 if isinstance(start, int) and isinstance(step, int) else FLOAT64
-    with np.errstate(all="ignore"):
-        for down, across in blocks.cover_buffer(rows):
-            steps = np.arange(down.start, down.stop, dtype=wide, like=rows)
-            rows[down, across] = (start + steps * step)[:, None]
+def empty_like(
+    prototype: Array,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+    order: str = "C",
+    subok: bool = False,
+    shape: ShapeLike = None,
+) -> Array:
+    """Make an array whose values are not set, with the shape, dtype and device of another."""
+    require_default("subok", subok, False)
+    sizes = prototype.shape if shape is None else shape
+    device = parse_device(ctx, prototype._device)
+    return np_empty(sizes, parse_dtype(dtype, prototype._dtype), order, device)
 
 
 def positions(count: int, device: Context) -> Buffer:
     """List the indices of an axis."""
     out = allocate((count,), INT64, device)
-    _count_into(out[:, None], 0, 1)
+    count_into(out, 0, 1)
     return out
 
 
-def _progression(
-    start: float, step: float, count: int, repeat: int, dtype: DType, device: Context
+def progression(
+    start: float, step: float, shape: Shape, dtype: DType, device: Context, repeat: int = 1
 ) -> Array:
-    out = allocate_result((count * repeat,), dtype, device)
-    _count_into(out.reshape(count, repeat), start, step)
+    """Fill an array, in the order of memory, with `start + i // repeat * step`."""
+    out = allocate_result(shape, dtype, device)
+    if out.size and device is not ABSTRACT:
+        flat = out.reshape(-1)
+        if repeat == 1:
+            count_into(flat, start, step)
+        else:
+            whole = flat.size // repeat
+            values = allocate((whole + 1,), dtype, device)
+            count_into(values, start, step)
+            strided.assign(flat[whole * repeat :], values[whole:])
+            if whole:
+                strided.assign(flat[: whole * repeat].reshape(-1, repeat), values[:whole, None])
     return Array(out, device)
 
 
-def _parse_finite(name: str, value: Any) -> float:
+def parse_finite(name: str, value: Any) -> float:
+    """Read a finite number. An integer stays one if it fits 64 bits."""
     number = parse_float(name, value)
     if not math.isfinite(number):
         raise ArgumentError(f"{name} must be finite, got {value!r}")
     return int(value) if isinstance(value, (int, np.integer)) and abs(number) < 2**63 else number
+
+
+def in_steps_of(dtype: DType, start: float, step: float) -> tuple[float, float]:
+    """Truncate where an integer array starts, and its step, as MXNet does before it counts."""
+    if dtype in INEXACT:
+        return start, step
+    return parse_finite("start", int(start)), parse_finite("step", int(step))
 
 
 @operator("_arange")
@@ -267,16 +331,18 @@ def arange(
     dtype: DTypeLike = None,
 ) -> Array:
     """Count from `start` up to but not including `stop`, giving each value `repeat` times."""
-    require_default("infer_range", infer_range, None, False)
+    if infer_range is not None:  # only a graph can have a shape to infer the range from
+        parse_bool("infer_range", infer_range)
     if stop is None:
         start, stop = 0, start
-    start, stop = _parse_finite("start", start), _parse_finite("stop", stop)
-    step = _parse_finite("step", 1 if step is None else step)
+    start, stop = parse_finite("start", start), parse_finite("stop", stop)
+    step = parse_finite("step", 1 if step is None else step)
     if not step:
         raise ArgumentError("step must not be 0")
-    count = max(math.ceil(_parse_finite("the number of steps", (stop - start) / step)), 0)
-    times = parse_int("repeat", repeat, minimum=1)
-    return _progression(start, step, count, times, parse_dtype(dtype, FLOAT32), parse_device(ctx))
+    count = max(math.ceil(parse_finite("the number of steps", (stop - start) / step)), 0)
+    times, chosen = parse_int("repeat", repeat, minimum=1), parse_dtype(dtype, FLOAT32)
+    start, step = in_steps_of(chosen, start, step)
+    return progression(start, step, (count * times,), chosen, parse_device(ctx), times)
 
 
 @operator("_npi_arange")
@@ -292,26 +358,6 @@ def np_arange(
     return arange(start, stop, step, ctx=ctx, dtype=parse_dtype(dtype, default))
 
 
-@operator("_npi_linspace")
-def linspace(
-    start: float,
-    stop: float,
-    num: int = 50,
-    endpoint: bool = True,
-    *,
-    dtype: DTypeLike = None,
-    ctx: Context | None = None,
-) -> Array:
-    """Make `num` evenly spaced values."""
-    first, last = _parse_finite("start", start), _parse_finite("stop", stop)
-    count, closed = parse_int("num", num, minimum=0), parse_bool("endpoint", endpoint)
-    step = (last - first) / max(count - closed, 1)
-    result = _progression(first, step, count, 1, _np_dtype(dtype), parse_device(ctx))
-    if closed and count > 1:
-        result._data[-1:] = filled((), last, result._dtype, result._device)._data
-    return result
-
-
 @operator("_npi_eye")
 def eye(
     N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = None, ctx: Context | None = None
@@ -324,3 +370,17 @@ def eye(
     diagonal = below.reshape(below.size)[max(offset, 0) :: width + 1]
     blocks.assign(diagonal[: max(width - max(offset, 0), 0)], 1)
     return result
+
+
+@operator("_eye")
+def nd_eye(
+    N: int, M: int = 0, k: int = 0, ctx: Context | None = None, dtype: DTypeLike = None
+) -> Array:
+    """Make an N by M matrix with ones on its k-th diagonal. It is square if M is 0."""
+    return eye(N, parse_int("M", M) or None, k, parse_dtype(dtype, FLOAT32), ctx)
+
+
+@operator("_npi_identity")
+def identity(n: int, dtype: DTypeLike = None, ctx: Context | None = None) -> Array:
+    """Make an n by n identity matrix."""
+    return eye(parse_int("n", n, minimum=0), dtype=dtype, ctx=ctx)

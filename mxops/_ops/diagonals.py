@@ -183,16 +183,16 @@ def tri(
 
 def _triangle_indices(
     n: int, k: int, m: int | None, ctx: Context | None, lower: bool
-) -> list[Array]:
+) -> tuple[Array, ...]:
     marks = tri(*_matrix_shape(n, m, "nm"), parse_int("k", k) - (not lower), BOOL, ctx)
     found = np.nonzero(marks._data if lower else ~marks._data)
-    return [Array(copy_of(indices, INT64), marks._device) for indices in found]
+    return tuple(Array(copy_of(indices, INT64), marks._device) for indices in found)
 
 
 @operator("_npi_tril_indices")
 def tril_indices(
     n: int, k: int = 0, m: int | None = None, ctx: Context | None = None
-) -> list[Array]:
+) -> tuple[Array, ...]:
     """List the rows and columns on and below the k-th diagonal of an n by m matrix."""
     return _triangle_indices(n, k, m, ctx, lower=True)
 
@@ -200,7 +200,7 @@ def tril_indices(
 @operator("_npi_triu_indices")
 def triu_indices(
     n: int, k: int = 0, m: int | None = None, ctx: Context | None = None
-) -> list[Array]:
+) -> tuple[Array, ...]:
     """List the rows and columns on and above the k-th diagonal of an n by m matrix."""
     return _triangle_indices(n, k, m, ctx, lower=False)
 
@@ -210,13 +210,13 @@ def _require_matrix(arr: Array) -> None:
         raise ArgumentError(f"arr must have 2 dimensions, got shape {arr.shape}")
 
 
-def tril_indices_from(arr: Array, k: int = 0) -> list[Array]:
+def tril_indices_from(arr: Array, k: int = 0) -> tuple[Array, ...]:
     """Do `tril_indices` for the shape of a matrix."""
     _require_matrix(arr)
     return tril_indices(arr.shape[0], k, arr.shape[1], arr._device)
 
 
-def triu_indices_from(arr: Array, k: int = 0) -> list[Array]:
+def triu_indices_from(arr: Array, k: int = 0) -> tuple[Array, ...]:
     """Do `triu_indices` for the shape of a matrix."""
     _require_matrix(arr)
     return triu_indices(arr.shape[0], k, arr.shape[1], arr._device)
@@ -227,10 +227,10 @@ def _require_cube(name: str, shape: Shape) -> None:
         raise ArgumentError(f"{name} must have 2 or more axes of one size, got shape {shape}")
 
 
-def diag_indices_from(arr: Array) -> list[Array]:
+def diag_indices_from(arr: Array) -> tuple[Array, ...]:
     """List, for each axis, the indices of the main diagonal."""
     _require_cube("arr", arr.shape)
-    return [Array(positions(size, arr._device), arr._device) for size in arr.shape]
+    return tuple(Array(positions(size, arr._device), arr._device) for size in arr.shape)
 
 
 def fill_diagonal(a: Array, val: Any, wrap: bool = False) -> None:

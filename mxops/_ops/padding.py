@@ -30,7 +30,7 @@ from mxops._core.primitive import Primitive, vjp
 from mxops._core.registry import operator
 from mxops._core.storage import allocate
 from mxops._ops import reduction
-from mxops._ops.arrange import concat
+from mxops._ops.arrange import concat, with_size
 from mxops._ops.broadcast import Broadcast
 from mxops._ops.copies import as_dtype, copy, view
 from mxops._ops.elementwise import scalar_buffer
@@ -187,9 +187,7 @@ def _padded_with_statistic(x: Array, widths: Widths, mode: str) -> Array:
     for axis, pair in enumerate(widths):
         if any(pair):
             value = as_dtype(_STATISTICS[mode](x, axis, keepdims=True), x._dtype)
-            before, after = (
-                Broadcast((*x.shape[:axis], width, *x.shape[axis + 1 :]))(value) for width in pair
-            )
+            before, after = (Broadcast(with_size(x.shape, axis, width))(value) for width in pair)
             x = concat(before, x, after, dim=axis)
     return x
 

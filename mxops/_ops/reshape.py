@@ -7,17 +7,21 @@ from collections.abc import Iterator, Mapping
 
 from mxops._base.attributes import (
     ShapeLike,
+    cached_plan,
     parse_axes,
     parse_axis,
     parse_bool,
+    parse_int,
     parse_ints,
+    parse_shape,
     require_default,
 )
-from mxops._base.errors import ArgumentError
+from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array
-from mxops._core.registry import operator
-from mxops._ops.copies import copy, view
+from mxops._core.registry import Operator, operator
+from mxops._core.tape import depend
+from mxops._ops.copies import copy_as
 
 ND_CODES = {0: "copy", -2: "rest", -3: "merge", -4: "split"}
 NPX_CODES = {-2: "copy", -3: "drop", -4: "rest", -5: "merge", -6: "split"}
@@ -28,10 +32,17 @@ def resolve_shape(
     source: Shape, spec: ShapeLike, codes: Mapping[int, str], reverse: bool = False
 ) -> Shape:
     """Work out the shape that `spec` asks for, reading its special values by `codes`."""
+    return _resolved(source, spec, tuple(codes.items()), reverse)
+
+
+@cached_plan
+def _resolved(
+    source: Shape, spec: ShapeLike, codes: tuple[tuple[int, str], ...], reverse: bool
+) -> Shape:
     wanted = parse_ints("shape", spec)
     step = -1 if parse_bool("reverse", reverse) else 1
     try:
-        sizes = _expand_codes(iter(source[::step]), iter(wanted[::step]), codes)
+        sizes = _expand_codes(iter(source[::step]), iter(wanted[::step]), dict(codes))
         return _infer_one(sizes[::step], source)
     except StopIteration:
         reason = "a code has too few dimensions or values to work on"
@@ -96,61 +107,124 @@ def squeezed_shape(shape: Shape, axis: ShapeLike = None) -> Shape:
     return tuple(size for position, size in enumerate(shape) if position not in axes)
 
 
-def _copy_as(data: Array, shape: Shape) -> Array:
-    return copy(view(data, shape))
+_squeezed = cached_plan(squeezed_shape)
+
+
+def _legacy_spec(source: Shape, target_shape: ShapeLike, keep_highest: bool) -> Shape:
+    """Restate `target_shape`, in which 0 is the size to infer, in the codes of `shape`."""
+    spec = tuple(size or _INFER for size in parse_shape("target_shape", target_shape))
+    return (*source[:1], *spec[1:]) if parse_bool("keep_highest", keep_highest) else spec
 
 
 @operator("Reshape")
-def reshape(data: Array, shape: ShapeLike, reverse: bool = False) -> Array:
+def reshape(
+    data: Array,
+    shape: ShapeLike = None,
+    reverse: bool = False,
+    target_shape: ShapeLike = None,
+    keep_highest: bool = False,
+) -> Array:
     """Copy to a new shape, with codes: 0 copies, -1 infers, -2 the rest, -3 merges, -4 splits."""
-    return _copy_as(data, resolve_shape(data.shape, shape, ND_CODES, reverse))
+    if target_shape is not None and not parse_ints("shape", shape):
+        shape = _legacy_spec(data.shape, target_shape, keep_highest)
+    if shape is None:
+        raise ArgumentTypeError("shape is required")
+    return copy_as(data, resolve_shape(data.shape, shape, ND_CODES, reverse))
 
 
 @operator("_npx_reshape")
 def npx_reshape(a: Array, newshape: ShapeLike, reverse: bool = False, order: str = "C") -> Array:
     """Copy to a new shape: -1 infers, -2 copies, -3 drops, -4 the rest, -5 merges, -6 splits."""
     require_default("order", order, "C")
-    return _copy_as(a, resolve_shape(a.shape, newshape, NPX_CODES, reverse))
+    return copy_as(a, resolve_shape(a.shape, newshape, NPX_CODES, reverse))
 
 
 @operator("_np_reshape")
 def np_reshape(a: Array, newshape: ShapeLike, order: str = "C") -> Array:
-    """Copy to a new shape, in which one size may be -1."""
-    require_default("order", order, "C")
-    return _copy_as(a, resolve_shape(a.shape, newshape, {}))
+    """Copy to a new shape, in which one size may be -1. The codes of `npx.reshape` work too."""
+    return npx_reshape(a, newshape, order=order)
 
 
 @operator("_npi_ravel")
 def ravel(a: Array, order: str = "C") -> Array:
     """Copy to one dimension."""
-    return np_reshape(a, a.size, order)
+    require_default("order", order, "C")
+    return copy_as(a, (a.size,))
+
+
+def _axis_range(side: str, begin: int | None, end: int | None, ndim: int) -> tuple[int, int]:
+    start = 0 if begin is None else parse_int(f"{side}_begin", begin)
+    stop = ndim if end is None else parse_int(f"{side}_end", end)
+    start, stop = (bound + ndim if bound < 0 else bound for bound in (start, stop))
+    if not 0 <= start <= stop <= ndim:
+        raise ArgumentError(f"{side}_begin {begin} and {side}_end {end} do not fit {ndim} axes")
+    return start, stop
 
 
 @operator("reshape_like")
-def reshape_like(lhs: Array, rhs: Array) -> Array:
-    """Copy `lhs` to the shape of `rhs`."""
-    return np_reshape(lhs, rhs.shape)
+def reshape_like(
+    lhs: Array,
+    rhs: Array,
+    lhs_begin: int | None = None,
+    lhs_end: int | None = None,
+    rhs_begin: int | None = None,
+    rhs_end: int | None = None,
+) -> Array:
+    """Copy `lhs`, giving a range of its axes the shape of a range of those of `rhs`."""
+    start, stop = _axis_range("lhs", lhs_begin, lhs_end, lhs.ndim)
+    taken = rhs.shape[slice(*_axis_range("rhs", rhs_begin, rhs_end, rhs.ndim))]
+    return depend(np_reshape(lhs, lhs.shape[:start] + taken + lhs.shape[stop:]), [rhs])
 
 
 @operator("Flatten")
 def flatten(data: Array) -> Array:
     """Collapse all axes but the first."""
-    return _copy_as(data, flattened_shape(data.shape))
+    return copy_as(data, flattened_shape(data.shape))
 
 
 @operator("expand_dims")
 def expand_dims(data: Array, axis: int) -> Array:
     """Insert an axis of size 1."""
-    return _copy_as(data, expanded_shape(data.shape, axis))
+    return copy_as(data, expanded_shape(data.shape, axis))
 
 
 @operator("squeeze")
 def squeeze(data: Array, axis: ShapeLike = None) -> Array:
     """Remove axes of size 1, all of them by default, but leave at least one axis."""
-    return _copy_as(data, squeezed_shape(data.shape, axis) or (1,))
+    return copy_as(data, _squeezed(data.shape, axis) or (1,))
 
 
 @operator("_np_squeeze")
 def np_squeeze(a: Array, axis: ShapeLike = None) -> Array:
     """Remove axes of size 1, all of them by default."""
-    return _copy_as(a, squeezed_shape(a.shape, axis))
+    scalar = not a.ndim and axis in (0, -1)  # as in NumPy, it counts as having one such axis
+    return copy_as(a, () if scalar else _squeezed(a.shape, axis))
+
+
+def shape_of_rank(shape: Shape, rank: int) -> Shape:
+    """Add axes of size 1 as NumPy's `atleast_1d`, `atleast_2d` and `atleast_3d` do."""
+    shape = (1,) * (min(rank, 2) - len(shape)) + shape
+    return shape + (1,) * (rank - len(shape))
+
+
+def _at_least(rank: int) -> Operator:
+    def body(*arys: Array) -> Array | list[Array]:
+        results = [copy_as(array, shape_of_rank(array.shape, rank)) for array in arys]
+        return results if len(results) > 1 else results[0]
+
+    body.__name__ = f"atleast_{rank}d"
+    body.__doc__ = f"Copy each array, with axes of size 1 added until it has {rank}."
+    return operator(f"_npi_{body.__name__}")(body)
+
+
+atleast_1d, atleast_2d, atleast_3d = map(_at_least, (1, 2, 3))
+
+
+def ndim_of(a: Array) -> int:
+    """Give the number of axes."""
+    return a.ndim
+
+
+def size_of(a: Array, axis: int | None = None) -> int:
+    """Give the number of elements, or the size of one axis."""
+    return a.size if axis is None else a.shape[parse_axis("axis", axis, a.ndim)]

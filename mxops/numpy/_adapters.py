@@ -15,20 +15,17 @@ def _converted(value: Any) -> Any:
     return value if isinstance(value, Array) else adopt(as_array(value), ndarray)
 
 
-def array_like(name: str) -> Adapter:
-    """Let the first parameter, which is called `name`, be a number or a list."""
+def array_like(*names: str) -> Adapter:
+    """Let the first parameters, so named, or by default all positionals, be numbers or lists."""
 
     def adapt(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
-        if name in kwargs:
-            kwargs[name] = _converted(kwargs[name])
-        return (_converted(args[0]), *args[1:]) if args else args
+        for name in names:
+            if name in kwargs:
+                kwargs[name] = _converted(kwargs[name])
+        count = len(names) or len(args)
+        return (*map(_converted, args[:count]), *args[count:])
 
     return adapt
-
-
-def all_array_like(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
-    """Let every positional be a number or a list."""
-    return tuple(map(_converted, args))
 
 
 def rows_as_list(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
