@@ -18,7 +18,7 @@ from mxops._base.devices import Context, parse_device
 from mxops._base.dtypes import DTypeLike, parse_dtype
 from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._frontend.array import FrontArray
-from mxops._frontend.export import Function, adopt, rename
+from mxops._frontend.export import Function, adopt
 from mxops._frontend.fallback import call_numpy
 from mxops._ops import creation
 from mxops.context import gpu_memory_info, num_gpus
@@ -237,13 +237,15 @@ def wrap_np_unary_func(func: Function) -> Function:
 wrap_np_binary_func = wrap_np_unary_func
 
 
-def _renaming(**spellings: str) -> Callable[[Function], Function]:
-    adapt = rename(**spellings)
+def _translating(**spellings: Callable[[Any], dict[str, Any]]) -> Callable[[Function], Function]:
+    """Make a decorator that rewrites these keywords, or drops them where they are None."""
 
     def decorate(func: Function) -> Function:
         @functools.wraps(func)
         def call(*args: Any, **kwargs: Any) -> Any:
-            args = adapt(args, kwargs, None)
+            for key, translate in spellings.items():
+                if (value := kwargs.pop(key, None)) is not None:
+                    kwargs.update(translate(value))
             return func(*args, **kwargs)
 
         return call
@@ -251,8 +253,13 @@ def _renaming(**spellings: str) -> Callable[[Function], Function]:
     return decorate
 
 
-wrap_ctx_to_device_func = _renaming(ctx="device")
-wrap_data_api_statical_func = _renaming(correction="ddof")
+# Each lets a function with the array API's keywords take the older ones.
+wrap_ctx_to_device_func = _translating(ctx=lambda ctx: {"device": ctx})
+wrap_data_api_statical_func = _translating(ddof=lambda ddof: {"correction": ddof})
+wrap_data_api_linalg_func = _translating(
+    UPLO=lambda half: {"upper": half == "U"}, rcond=lambda rcond: {"rtol": rcond}
+)
+wrap_sort_functions = _translating(kind=lambda kind: {"stable": kind in ("stable", "mergesort")})
 
 
 def numpy_fallback(func: Function) -> Function:

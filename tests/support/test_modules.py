@@ -57,6 +57,7 @@ def test_scopes():
 
 
 def test_decorators():
+    assert mx.util.wrap_data_api_linalg_func(dict)(UPLO="U", rcond=None) == {"upper": True}
     negative = mx.util.wrap_np_unary_func(mx.util.numpy_fallback(np.negative))
     assert negative(mx.np.ones(1), casting="same_kind", dtype=None).asnumpy() == -1
     with pytest.raises(NotImplementedError, match="casting"):
