@@ -116,8 +116,8 @@ def _separated_eigenvalues(n: int) -> Buffer:
 
 def new_sym_matrix_with_real_eigvals_2d(n: int) -> Buffer:
     basis = new_orthonormal_matrix_2d(n)
-    matrix: Buffer = basis * _separated_eigenvalues(n) @ basis.T
-    return (matrix + matrix.T) / 2
+    matrix = basis * _separated_eigenvalues(n) @ basis.T
+    return np.asarray((matrix + matrix.T) / 2)
 
 
 def new_matrix_with_real_eigvals_2d(n: int) -> Buffer:
