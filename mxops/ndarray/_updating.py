@@ -10,10 +10,10 @@ from mxops._base.attributes import parse_float
 from mxops._base.dtypes import FLOAT64
 from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._core.array import Array
-from mxops._ops.creation import filled
-from mxops._ops.optimizers import layerwise, rules
 from mxops._core.registry import Operator
 from mxops._frontend.export import Function, adopt, require_array
+from mxops._ops.creation import filled
+from mxops._ops.optimizers import layerwise, rules
 from mxops.ndarray.ndarray import NDArray, nd_function
 
 Arrays = Sequence[NDArray]
@@ -61,8 +61,18 @@ def _adamw(
 
 
 def multi_adamw_update(
-    weights: Arrays, grads: Arrays, mean: Arrays, var: Arrays, rescale_grad: Any, lrs: Numbers,
-    wds: Numbers, etas: Numbers, out: Any = None, name: str | None = None, size: int = 0, **options: Any,
+    weights: Arrays,
+    grads: Arrays,
+    mean: Arrays,
+    var: Arrays,
+    rescale_grad: Any,
+    lrs: Numbers,
+    wds: Numbers,
+    etas: Numbers,
+    out: Any = None,
+    name: str | None = None,
+    size: int = 0,
+    **options: Any,
 ) -> Any:
     """Apply `adamw_update` to each of several weights."""
     lists = weights, grads, mean, var
@@ -70,17 +80,38 @@ def multi_adamw_update(
 
 
 def multi_mp_adamw_update(
-    weights: Arrays, grads: Arrays, mean: Arrays, var: Arrays, weights32: Arrays, rescale_grad: Any, lrs: Numbers,
-    wds: Numbers, etas: Numbers, out: Any = None, name: str | None = None, size: int = 0, **options: Any,
+    weights: Arrays,
+    grads: Arrays,
+    mean: Arrays,
+    var: Arrays,
+    weights32: Arrays,
+    rescale_grad: Any,
+    lrs: Numbers,
+    wds: Numbers,
+    etas: Numbers,
+    out: Any = None,
+    name: str | None = None,
+    size: int = 0,
+    **options: Any,
 ) -> Any:
     """Apply `mp_adamw_update` to each of several weights."""
     lists = weights, grads, mean, var, weights32
-    return _adamw(mp_adamw, lists, rescale_grad, size, lrs=lrs, wds=wds, etas=etas, out=out, **options)
+    return _adamw(
+        mp_adamw, lists, rescale_grad, size, lrs=lrs, wds=wds, etas=etas, out=out, **options
+    )
 
 
 def multi_lamb_update(
-    weights: Arrays, grads: Arrays, mean: Arrays, var: Arrays, step_count: Numbers, lrs: Numbers,
-    wds: Numbers, out: Any = None, num_tensors: int = 0, **options: Any,
+    weights: Arrays,
+    grads: Arrays,
+    mean: Arrays,
+    var: Arrays,
+    step_count: Numbers,
+    lrs: Numbers,
+    wds: Numbers,
+    out: Any = None,
+    num_tensors: int = 0,
+    **options: Any,
 ) -> Any:
     """Apply both phases of LAMB to each of several weights."""
     data = _interleaved(weights, grads, mean, var)
@@ -89,8 +120,17 @@ def multi_lamb_update(
 
 
 def multi_mp_lamb_update(
-    weights: Arrays, grads: Arrays, mean: Arrays, var: Arrays, weights32: Arrays, step_count: Numbers, lrs: Numbers,
-    wds: Numbers, out: Any = None, num_tensors: int = 0, **options: Any,
+    weights: Arrays,
+    grads: Arrays,
+    mean: Arrays,
+    var: Arrays,
+    weights32: Arrays,
+    step_count: Numbers,
+    lrs: Numbers,
+    wds: Numbers,
+    out: Any = None,
+    num_tensors: int = 0,
+    **options: Any,
 ) -> Any:
     """Apply both phases of LAMB to each of several weights, in the precision of `weights32`."""
     data = _interleaved(weights, grads, mean, var, weights32)

@@ -22,10 +22,10 @@ from mxops._core.tape import live_edge, state
 from mxops._core.writing import require_mutable, require_writable
 from mxops._ops.copies import as_dtype
 from mxops._ops.elementwise import Operand, scalar_array
+from mxops._ops.schema import Values, with_schema
 from mxops._ops.streaming import update
 
 Rate = Operand  # an attribute, which the preloaded forms read from an array
-Values = dict[str, Any]
 Targets = Sequence[Array] | None
 
 _PARSERS: dict[str, Callable[[str, Any], Any]] = {
@@ -42,26 +42,10 @@ def require_untracked(*arrays: Array) -> None:
 
 
 def _register(
-    name: str, doc: str | None, parameters: Sequence[Parameter], run: Callable[[Values, Targets], Any]
+    name: str, doc: str | None, parameters: Sequence[Parameter], run: Callable[..., Any]
 ) -> Operator:
-    """Make an operator with the given parameters, which reach `run` by name."""
-    variadic = parameters[0].kind is Parameter.VAR_POSITIONAL
-    names = [parameter.name for parameter in parameters]
-    defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
-    expected = set(names)
-
-    def body(*args: Any, into: Targets = None, **kwargs: Any) -> Any:
-        # `Signature.bind` would take longer than a small update.
-        given = dict(zip(names, (args,) if variadic else args, strict=False), **kwargs)
-        values = defaults | given
-        if len(given) != (1 if variadic else len(args)) + len(kwargs) or values.keys() != expected:
-            signature.bind(*args, **kwargs)
-        return run(values, into)
-
     into = Parameter("into", Parameter.KEYWORD_ONLY, default=None)
-    signature = body.__dict__["__signature__"] = inspect.Signature([*parameters, into])
-    body.__name__, body.__doc__ = name.lstrip("_"), doc
-    return operator(name)(body)
+    return operator(name)(with_schema(name, doc, [*parameters, into], run))
 
 
 def _one_number(name: str, value: Any, weight: Array, dtype: DType) -> Array:
@@ -122,7 +106,7 @@ class Rule:
         written = [*states, result] if mixed else states
         return [as_dtype(result, dtype), *[as_dtype(x, kept) for x in written]]
 
-    def _run(self, values: Values, into: Targets) -> Array:
+    def _run(self, values: Values) -> Array:
         weight, gradient, *states = [values[name] for name in self._arrays]
         master = values.get("weight32", weight)
         mixed = "weight32" in values and self._gives_weight
@@ -137,7 +121,7 @@ class Rule:
             else _PARSERS[kind](name, values[name])
             for name, kind in self._others
         ]
-        result = destination(into, (weight.shape, dtype), weight)
+        result = destination(values["into"], (weight.shape, dtype), weight)
         targets = [result, *states, master] if mixed else [result, *states]
         update(self._steps, targets, dtype, mixed, master, gradient, *states, *others)
         return result
@@ -198,7 +182,8 @@ def for_many(
         Parameter(counter, keyword, default=1, annotation="int"),
     ]
 
-    def run(values: Values, into: Targets) -> Array | list[Array]:
+    def run(values: Values) -> Array | list[Array]:
+        into = values.pop("into")
         data, count = values.pop("data"), parse_int(counter, values.pop(counter), minimum=1)
         if len(data) != (needed := count * stride + len(last_inputs)):
             raise ArgumentError(f"{counter}={count} needs {needed} arrays, got {len(data)}")

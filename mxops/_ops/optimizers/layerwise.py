@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-
 from typing import Any
 
 from mxops import _backend
@@ -27,9 +26,18 @@ from mxops._ops.streaming import fused, sum_of, update
 
 @functools.partial(Rule, gives_weight=False)
 def _lamb_direction(
-    weight: Array, grad: Array, mean: Array, var: Array, beta1: float = 0.9, beta2: float = 0.999,
-    epsilon: float = 1e-6, t: int = REQUIRED, bias_correction: bool = True, wd: float = REQUIRED,
-    rescale_grad: float = 1.0, clip_gradient: float = -1.0,
+    weight: Array,
+    grad: Array,
+    mean: Array,
+    var: Array,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-6,
+    t: int = REQUIRED,
+    bias_correction: bool = True,
+    wd: float = REQUIRED,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
 ) -> list[Array]:
     """Give the direction of step `t` of LAMB."""
     g = clipped(scaled(grad, rescale_grad), clip_gradient)
@@ -41,7 +49,12 @@ def _lamb_direction(
 
 @Rule
 def _lamb_step(
-    weight: Array, g: Array, r1: Operand, r2: Operand, lr: float, lower_bound: float = -1.0,
+    weight: Array,
+    g: Array,
+    r1: Operand,
+    r2: Operand,
+    lr: float,
+    lower_bound: float = -1.0,
     upper_bound: float = -1.0,
 ) -> list[Array]:
     """Step against the direction `g`, scaled by the weight's norm `r1` over its own, `r2`."""
@@ -70,10 +83,23 @@ def _norm(x: Array) -> Array:
 
 
 def _lamb(
-    weight: Array, grad: Array, mean: Array, var: Array, *master: Array, lr: float, wd: float,
-    t: int, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-6,
-    rescale_grad: float = 1.0, lower_bound: float = -1.0, upper_bound: float = -1.0,
-    clip_gradient: float = -1.0, bias_correction: bool = True, into: Targets = None,
+    weight: Array,
+    grad: Array,
+    mean: Array,
+    var: Array,
+    *master: Array,
+    lr: float,
+    wd: float,
+    t: int,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-6,
+    rescale_grad: float = 1.0,
+    lower_bound: float = -1.0,
+    upper_bound: float = -1.0,
+    clip_gradient: float = -1.0,
+    bias_correction: bool = True,
+    into: Targets = None,
 ) -> Any:
     """Take a step of LAMB."""
     first, second = (mp_lamb_phase1, mp_lamb_phase2) if master else (lamb_phase1, lamb_phase2)
@@ -113,7 +139,12 @@ def _lars_rates(
 
 @operator("multi_lars")
 def multi_lars(
-    lrs: Array, weights_sum_sq: Array, grads_sum_sq: Array, wds: Array, eta: float, eps: float,
+    lrs: Array,
+    weights_sum_sq: Array,
+    grads_sum_sq: Array,
+    wds: Array,
+    eta: float,
+    eps: float,
     rescale_grad: float = 1.0,
 ) -> Array:
     """Scale each layer's learning rate by the norm of its weight over that of its gradient."""
@@ -131,8 +162,15 @@ def _adagrad_step(
 
 @operator("_contrib_group_adagrad_update")
 def group_adagrad(
-    weight: Array, grad: Array, history: Array, lr: float, rescale_grad: float = 1.0,
-    clip_gradient: float = -1.0, epsilon: float = 1e-5, *, into: Targets = None,
+    weight: Array,
+    grad: Array,
+    history: Array,
+    lr: float,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    epsilon: float = 1e-5,
+    *,
+    into: Targets = None,
 ) -> Array:
     """Take a step of AdaGrad with one sum of squares for each row of a matrix."""
     _require_alike(weight=weight, grad=grad)

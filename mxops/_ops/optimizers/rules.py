@@ -42,8 +42,13 @@ def filled_share(beta: float, t: int) -> float:
 
 @Rule
 def _sgd(
-    weight: Array, grad: Array, lr: Rate, wd: Rate = 0.0, rescale_grad: float = 1.0,
-    clip_gradient: float = -1.0, lazy_update: bool = True,
+    weight: Array,
+    grad: Array,
+    lr: Rate,
+    wd: Rate = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    lazy_update: bool = True,
 ) -> list[Array]:
     """Step against the gradient."""
     g = decayed(clipped(scaled(grad, rescale_grad), clip_gradient), weight, wd)
@@ -52,8 +57,15 @@ def _sgd(
 
 @Rule
 def _sgd_mom(
-    weight: Array, grad: Array, mom: Array, lr: Rate, momentum: float = 0.0, wd: Rate = 0.0,
-    rescale_grad: float = 1.0, clip_gradient: float = -1.0, lazy_update: bool = True,
+    weight: Array,
+    grad: Array,
+    mom: Array,
+    lr: Rate,
+    momentum: float = 0.0,
+    wd: Rate = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    lazy_update: bool = True,
 ) -> list[Array]:
     """Step with momentum."""
     g = decayed(clipped(scaled(grad, rescale_grad), clip_gradient), weight, wd)
@@ -63,8 +75,14 @@ def _sgd_mom(
 
 @Rule
 def _nag_mom(
-    weight: Array, grad: Array, mom: Array, lr: float, momentum: float = 0.0, wd: float = 0.0,
-    rescale_grad: float = 1.0, clip_gradient: float = -1.0,
+    weight: Array,
+    grad: Array,
+    mom: Array,
+    lr: float,
+    momentum: float = 0.0,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
 ) -> list[Array]:
     """Step with Nesterov's momentum."""
     step = multiply(decayed(clipped(scaled(grad, rescale_grad), clip_gradient), weight, wd), lr)
@@ -74,9 +92,18 @@ def _nag_mom(
 
 @Rule
 def _adam(
-    weight: Array, grad: Array, mean: Array, var: Array, lr: float, beta1: float = 0.9,
-    beta2: float = 0.999, epsilon: float = 1e-8, wd: float = 0.0, rescale_grad: float = 1.0,
-    clip_gradient: float = -1.0, lazy_update: bool = True,
+    weight: Array,
+    grad: Array,
+    mean: Array,
+    var: Array,
+    lr: float,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    lazy_update: bool = True,
 ) -> list[Array]:
     """Take a step of Adam. The caller corrects the bias, through `lr`."""
     g = clipped(decayed(scaled(grad, rescale_grad), weight, wd), clip_gradient)
@@ -86,8 +113,17 @@ def _adam(
 
 @Rule
 def _adamw(
-    weight: Array, grad: Array, mean: Array, var: Array, rescale_grad: Operand, lr: float,
-    eta: float, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8, wd: float = 0.0,
+    weight: Array,
+    grad: Array,
+    mean: Array,
+    var: Array,
+    rescale_grad: Operand,
+    lr: float,
+    eta: float,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+    wd: float = 0.0,
     clip_gradient: float = -1.0,
 ) -> list[Array]:
     """Take a step of Adam with decoupled decay, unless `rescale_grad` is zero or not finite."""
@@ -102,9 +138,19 @@ def _adamw(
 
 @Rule
 def _ftml(
-    weight: Array, grad: Array, d: Array, v: Array, z: Array, lr: float, beta1: float = 0.6,
-    beta2: float = 0.999, epsilon: float = 1e-8, t: int = REQUIRED, wd: float = 0.0,
-    rescale_grad: float = 1.0, clip_grad: float = -1.0,
+    weight: Array,
+    grad: Array,
+    d: Array,
+    v: Array,
+    z: Array,
+    lr: float,
+    beta1: float = 0.6,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+    t: int = REQUIRED,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_grad: float = -1.0,
 ) -> list[Array]:
     """Take step `t` of Follow the Moving Leader."""
     g = clipped(decayed(scaled(grad, rescale_grad), weight, wd), clip_grad)
@@ -117,8 +163,16 @@ def _ftml(
 
 @Rule
 def _ftrl(
-    weight: Array, grad: Array, z: Array, n: Array, lr: float, lamda1: float = 0.01,
-    beta: float = 1.0, wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0,
+    weight: Array,
+    grad: Array,
+    z: Array,
+    n: Array,
+    lr: float,
+    lamda1: float = 0.01,
+    beta: float = 1.0,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
 ) -> list[Array]:
     """Take a step of Follow the Regularized Leader."""
     g = clipped(scaled(grad, rescale_grad), clip_gradient)
@@ -132,8 +186,15 @@ def _ftrl(
 
 @Rule
 def _rmsprop(
-    weight: Array, grad: Array, n: Array, lr: float, gamma1: float = 0.95, epsilon: float = 1e-8,
-    wd: float = 0.0, rescale_grad: float = 1.0, clip_gradient: float = -1.0,
+    weight: Array,
+    grad: Array,
+    n: Array,
+    lr: float,
+    gamma1: float = 0.95,
+    epsilon: float = 1e-8,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
     clip_weights: float = -1.0,
 ) -> list[Array]:
     """Take a step of RMSProp."""
@@ -145,9 +206,19 @@ def _rmsprop(
 
 @Rule
 def _rmspropalex(
-    weight: Array, grad: Array, n: Array, g: Array, delta: Array, lr: float, gamma1: float = 0.95,
-    gamma2: float = 0.9, epsilon: float = 1e-8, wd: float = 0.0, rescale_grad: float = 1.0,
-    clip_gradient: float = -1.0, clip_weights: float = -1.0,
+    weight: Array,
+    grad: Array,
+    n: Array,
+    g: Array,
+    delta: Array,
+    lr: float,
+    gamma1: float = 0.95,
+    gamma2: float = 0.9,
+    epsilon: float = 1e-8,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    clip_weights: float = -1.0,
 ) -> list[Array]:
     """Take a step of Graves' RMSProp, which is centred and has momentum."""
     grad = clipped(decayed(scaled(grad, rescale_grad), weight, wd), clip_gradient)
@@ -159,7 +230,11 @@ def _rmspropalex(
 
 @Rule
 def _signsgd(
-    weight: Array, grad: Array, lr: float, wd: float = 0.0, rescale_grad: float = 1.0,
+    weight: Array,
+    grad: Array,
+    lr: float,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
     clip_gradient: float = -1.0,
 ) -> list[Array]:
     """Step against the sign of the gradient."""
@@ -169,8 +244,15 @@ def _signsgd(
 
 @Rule
 def _signum(
-    weight: Array, grad: Array, mom: Array, lr: float, momentum: float = 0.0, wd: float = 0.0,
-    rescale_grad: float = 1.0, clip_gradient: float = -1.0, wd_lh: float = 0.0,
+    weight: Array,
+    grad: Array,
+    mom: Array,
+    lr: float,
+    momentum: float = 0.0,
+    wd: float = 0.0,
+    rescale_grad: float = 1.0,
+    clip_gradient: float = -1.0,
+    wd_lh: float = 0.0,
 ) -> list[Array]:
     """Step along the sign of the momentum. `wd_lh` is a decay that bypasses it."""
     g = decayed(clipped(scaled(grad, rescale_grad), clip_gradient), weight, wd)
