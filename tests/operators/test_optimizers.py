@@ -23,6 +23,8 @@ import pickle, sys, driver, mxnet as mx
 replies = []
 for name, inputs, attributes in pickle.load(sys.stdin.buffer):
     arrays = [driver.to_array(mx, name, driver.unpack(x)) for x in inputs]
+    if "num_weights" in attributes or "num_tensors" in attributes:  # these need `out`
+        attributes["out"] = [arrays[0].copy(), arrays[len(arrays) // 2 - ("loaded" in name)].copy()]
     results = driver.invoke(mx, name, arrays, attributes)
     replies.append([driver.pack(x.asnumpy()) for x in results + arrays])
 pickle.dump(replies, sys.stdout.buffer)
