@@ -4,15 +4,38 @@ from __future__ import annotations
 
 from typing import Any
 
-from mxops._frontend.export import like_out
-from mxops._ops import random as _random
+from mxops._core.registry import Operator
+from mxops._frontend.export import Function
+from mxops._frontend.samplers import fitted_to_out
+from mxops._ops.random import broadcasting, categorical, generators, positions
 from mxops.numpy.multiarray import ndarray, np_function
 
-seed = _random.seed
-uniform = np_function(_random.np_uniform, like_out("size", 2))
-normal = np_function(_random.np_normal, like_out("size", 2))
-randint = np_function(_random.np_randint, like_out("size", 2))
-_shuffled = np_function(_random.shuffle)
+
+def _sampler(body: Operator) -> Function:
+    return np_function(body, fitted_to_out(body, "size"))
+
+
+seed = generators.seed
+beta = _sampler(broadcasting.beta)
+chisquare = _sampler(broadcasting.chisquare)
+exponential = _sampler(broadcasting.exponential)
+f = _sampler(broadcasting.fisher)
+gamma = _sampler(broadcasting.gamma)
+gumbel = _sampler(broadcasting.gumbel)
+laplace = _sampler(broadcasting.laplace)
+logistic = _sampler(broadcasting.logistic)
+lognormal = _sampler(broadcasting.lognormal)
+normal = _sampler(broadcasting.np_normal)
+pareto = _sampler(broadcasting.pareto)
+power = _sampler(broadcasting.power)
+rayleigh = _sampler(broadcasting.rayleigh)
+uniform = _sampler(broadcasting.np_uniform)
+weibull = _sampler(broadcasting.weibull)
+randint = _sampler(positions.np_randint)
+choice = np_function(positions.choice)
+multinomial = np_function(categorical.np_multinomial)
+multivariate_normal = np_function(broadcasting.multivariate_normal)
+_shuffled = np_function(positions.shuffle)
 
 
 def rand(*size: int, **options: Any) -> Any:

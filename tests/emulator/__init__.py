@@ -11,7 +11,7 @@ from emulator import arrays
 from emulator.arrays import ndarray
 from emulator.kernels import RawModule
 from mxops._backend.cuda import launch, runtime
-from mxops._ops import random as drawing
+from mxops._ops.random import generators
 
 __all__ = ["RawModule", "copyto", "cuda", "get_default_memory_pool", "ndarray", "random"]
 
@@ -43,6 +43,15 @@ class Generator:
 
     def standard_normal(self, size, dtype):
         return arrays.wrap(self._host.standard_normal(size, dtype))
+
+    def standard_exponential(self, size, dtype):
+        return arrays.wrap(self._host.standard_exponential(size, dtype))
+
+    def standard_gamma(self, shape, size):
+        return arrays.wrap(self._host.standard_gamma(arrays.on_current_device(shape), size))
+
+    def poisson(self, lam, size):
+        return arrays.wrap(self._host.poisson(arrays.on_current_device(lam), size))
 
     def integers(self, low, high, size, dtype, endpoint):
         return arrays.wrap(self._host.integers(low, high, size, dtype, endpoint))
@@ -77,7 +86,7 @@ def installed():
     try:
         with (
             mock.patch.multiple(runtime, cupy=None, _used=set()),
-            mock.patch.object(drawing, "_gpu_generators", {}),
+            mock.patch.object(generators, "_gpu_generators", {}),
         ):
             yield
     finally:

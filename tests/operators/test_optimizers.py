@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from checks import arrays_of, assert_close, invoke
 from rows import Call
+from table_optimizers import ROWS
 from test_mxnet import NATIVE_KERNELS, PEERS
-from updates import ROWS
 
 import mxops as mx
 from mxops import nd
@@ -38,8 +38,12 @@ def changed(arrays, call):
 
 def narrowed(row, call):
     """Give a call the dtypes that MXNet insists on."""
-    halves = {"nd.mp_lamb_update_phase1": 2, "nd.mp_lamb_update_phase2": 1}.get(row.name, 0)
-    inputs = [x.astype("f2" if i < halves else "f4") for i, x in enumerate(call.inputs)]
+    halves = [] if "mp_" not in row.name else [0] if "phase2" in row.name else [0, 1]
+    if len(call.inputs) >= 6 and "contrib" not in row.name:  # two weights
+        halves += [i + len(call.inputs) // 2 - ("loaded" in row.name) for i in halves]
+    inputs = [x.astype("f2" if i in halves else "f4") for i, x in enumerate(call.inputs)]
+    if row.name == "nd._updating.mp_lamb":  # MXNet takes the norm of the rounded weight
+        inputs[4], inputs[9] = inputs[0].astype("f4"), inputs[5].astype("f4")
     return Call(*inputs, **call.attributes)
 
 
@@ -78,7 +82,11 @@ def test_results_and_states_agree_with_mxnet():
             del found[2], expected[2]
         if row.name == "nd.mp_lamb_update_phase2":  # and leaves this master weight behind
             del found[-1], expected[-1]
-        assert_close(found, expected, 1e-5, (row.name, call))
+        if row.name == "nd.mp_nag_mom_update":  # and decays this momentum by the new weight
+            del found[3], expected[3]
+        for got, wanted in zip(found, expected, strict=True):
+            assert got.dtype == wanted.dtype, row.name
+            assert_close([got], [wanted], 1e-3 if got.dtype == "f2" else 1e-5, (row.name, call))
 
 
 def test_out_is_written_in_place(device):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter
 from typing import Any
 
-from mxops._base.attributes import parse_bool, parse_float, parse_floats, parse_int
+from mxops._base.attributes import parse_bool, parse_float, parse_floats, parse_fraction, parse_int
 from mxops._base.devices import ABSTRACT
 from mxops._base.dtypes import DType, accumulator, require_float, require_same_dtype
 from mxops._base.errors import ArgumentError, MXNetError
@@ -22,18 +22,13 @@ from mxops._core.tape import live_edge, state
 from mxops._core.writing import require_mutable, require_writable
 from mxops._ops.copies import as_dtype
 from mxops._ops.elementwise import Operand, scalar_array
-from mxops._ops.schema import Values, with_schema
+from mxops._ops.schema import Values, argument, with_schema
 from mxops._ops.streaming import update
 
-Rate = Operand  # an attribute, which the preloaded forms read from an array
 Targets = Sequence[Array] | None
-
-_PARSERS: dict[str, Callable[[str, Any], Any]] = {
-    "float": parse_float,
-    "Rate": parse_float,
-    "bool": parse_bool,
-    "int": lambda name, value: parse_int(name, value, minimum=0),
-}
+# Steps are compiled for each value of a number, so attributes that vary reach a rule as arrays.
+Rate = Operand
+Step = tuple[Array, Array]  # given as a count t, and seen as 1 - beta1**t and 1 - beta2**t
 
 
 def require_untracked(*arrays: Array) -> None:
@@ -48,9 +43,11 @@ def _register(
     return operator(name)(with_schema(name, doc, [*parameters, into], run))
 
 
-def _one_number(name: str, value: Any, weight: Array, dtype: DType) -> Array:
+def one_number(name: str, value: Any, weight: Array, dtype: DType, fixed: Any = ()) -> Operand:
+    """Make a number an array without axes, unless it is among `fixed`."""
     if not isinstance(value, Array):
-        return scalar_array(parse_float(name, value), dtype, weight._device)
+        number = value if type(value) is float else parse_float(name, value)
+        return number if number in fixed else scalar_array(number, dtype, weight._device)
     if value.size != 1:
         raise ArgumentError(f"{name} must hold one number, got shape {value.shape}")
     require_float(name, value._dtype)
@@ -82,6 +79,8 @@ class Rule:
     def __init__(self, function: Callable[..., Sequence[Array]], gives_weight: bool = True) -> None:
         self._function = function
         self._gives_weight = gives_weight
+        self._name = function.__name__
+        _RULES[self._name] = self
         self._parameters = list(inspect.signature(function).parameters.values())
         self._arrays = [p.name for p in self._parameters if p.annotation == "Array"]
         self._others = [(p.name, p.annotation) for p in self._parameters[len(self._arrays) :]]
@@ -92,17 +91,18 @@ class Rule:
     def mixed(self, name: str, position: int | None = None) -> Operator:
         """Give the form that works on `weight32`, and rounds the result to the weight's dtype."""
         parameters = self._parameters.copy()
-        master = Parameter("weight32", Parameter.POSITIONAL_OR_KEYWORD, annotation="Array")
-        parameters.insert(position or len(self._arrays), master)
+        parameters.insert(position or len(self._arrays), argument("weight32", "Array"))
         doc = f"{self._function.__doc__}\n\n`weight32` is the weight in full precision."
         return _register(name, doc, parameters, self._run)
 
-    def _steps(self, dtype: DType, mixed: bool, *inputs: Any) -> list[Array]:
+    def steps(self, dtype: DType, mixed: bool, *inputs: Any) -> list[Array]:
         kept = inputs[0]._dtype
         wide = accumulator(kept)
-        result, *states = self._function(
-            *[as_dtype(x, wide) if isinstance(x, Array) else x for x in inputs]
-        )
+        arguments: list[Any] = [as_dtype(x, wide) if isinstance(x, Array) else x for x in inputs]
+        for at, parameter in enumerate(self._parameters):
+            if parameter.annotation == "Step":
+                arguments[at : at + 2] = [tuple(arguments[at : at + 2])]
+        result, *states = self._function(*arguments)
         written = [*states, result] if mixed else states
         return [as_dtype(result, dtype), *[as_dtype(x, kept) for x in written]]
 
@@ -115,16 +115,29 @@ class Rule:
         if weight._device is ABSTRACT:
             return abstract((weight.shape, dtype))
         require_untracked(weight, gradient, master, *states)
-        others = [
-            _one_number(name, values[name], weight, accumulator(master._dtype))
-            if kind == "Operand" or (kind == "Rate" and isinstance(values[name], Array))
-            else _PARSERS[kind](name, values[name])
-            for name, kind in self._others
-        ]
+        others = self._parse(values, weight, accumulator(master._dtype))
         result = destination(values["into"], (weight.shape, dtype), weight)
         targets = [result, *states, master] if mixed else [result, *states]
-        update(self._steps, targets, dtype, mixed, master, gradient, *states, *others)
+        update(_steps, targets, self._name, dtype, mixed, master, gradient, *states, *others)
         return result
+
+    def _parse(self, values: Values, weight: Array, dtype: DType) -> list[Operand]:
+        parsed: list[Operand] = []
+        for name, kind in self._others:
+            value = values[name]
+            if kind == "float":
+                parsed.append(value if type(value) is float else parse_float(name, value))
+            elif kind == "bool":
+                parsed.append(value if type(value) is bool else parse_bool(name, value))
+            elif kind == "Step":
+                t = parse_int(name, value, minimum=0)
+                shares = [1 - parse_fraction(key, values[key]) ** t for key in ("beta1", "beta2")]
+                parsed += [scalar_array(share, dtype, weight._device) for share in shares]
+            else:  # a rate of 0 or 1 can save a step
+                parsed.append(
+                    one_number(name, value, weight, dtype, (0, 1) if kind == "Rate" else ())
+                )
+        return parsed
 
     def _check(self, values: Values, weight: Array, master: Array) -> None:
         _, gradient, *written = self._arrays
@@ -143,6 +156,14 @@ class Rule:
                 require_same_dtype(**{owner: values[owner]._dtype, name: array._dtype})
         for name in written:
             require_mutable(name, values[name])
+
+
+# Compiled steps are looked up by their arguments at every call, and a name is quick to compare.
+_RULES: dict[str, Rule] = {}
+
+
+def _steps(rule: str, *inputs: Any) -> list[Array]:
+    return _RULES[rule].steps(*inputs)
 
 
 def _per_weight(name: str, value: Any, count: int) -> Sequence[Any]:

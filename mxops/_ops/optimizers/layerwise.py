@@ -19,8 +19,17 @@ from mxops._ops import maths
 from mxops._ops.copies import as_dtype
 from mxops._ops.elementwise import Operand, select
 from mxops._ops.maths import add, divide, multiply, sqrt, square, subtract
-from mxops._ops.optimizers.forms import Rule, Targets, destination, for_many, require_untracked
-from mxops._ops.optimizers.rules import clipped, decayed, filled_share, moments, scaled
+from mxops._ops.optimizers.forms import (
+    Rate,
+    Rule,
+    Step,
+    Targets,
+    destination,
+    for_many,
+    one_number,
+    require_untracked,
+)
+from mxops._ops.optimizers.rules import clipped, decayed, moments, scaled
 from mxops._ops.streaming import fused, sum_of, update
 
 
@@ -33,17 +42,17 @@ def _lamb_direction(
     beta1: float = 0.9,
     beta2: float = 0.999,
     epsilon: float = 1e-6,
-    t: int = REQUIRED,
+    t: Step = REQUIRED,
     bias_correction: bool = True,
-    wd: float = REQUIRED,
-    rescale_grad: float = 1.0,
+    wd: Rate = REQUIRED,
+    rescale_grad: Rate = 1.0,
     clip_gradient: float = -1.0,
 ) -> list[Array]:
     """Give the direction of step `t` of LAMB."""
     g = clipped(scaled(grad, rescale_grad), clip_gradient)
     first, second = mean, var = moments(g, mean, var, beta1, beta2)
     if bias_correction:
-        first, second = divide(mean, filled_share(beta1, t)), divide(var, filled_share(beta2, t))
+        first, second = divide(mean, t[0]), divide(var, t[1])
     return [decayed(divide(first, add(sqrt(second), epsilon)), weight, wd), mean, var]
 
 
@@ -53,7 +62,7 @@ def _lamb_step(
     g: Array,
     r1: Operand,
     r2: Operand,
-    lr: float,
+    lr: Rate,
     lower_bound: float = -1.0,
     upper_bound: float = -1.0,
 ) -> list[Array]:
@@ -129,7 +138,7 @@ def _require_alike(**arrays: Array) -> None:
 
 
 def _lars_rates(
-    lrs: Array, weights: Array, grads: Array, wds: Array, eta: float, eps: float, rescale: float
+    lrs: Array, weights: Array, grads: Array, wds: Array, eta: Rate, eps: Rate, rescale: Rate
 ) -> Array:
     norm = sqrt(weights)
     pull = add(add(scaled(sqrt(grads), rescale), multiply(wds, norm)), eps)
@@ -149,13 +158,12 @@ def multi_lars(
 ) -> Array:
     """Scale each layer's learning rate by the norm of its weight over that of its gradient."""
     _require_alike(lrs=lrs, weights_sum_sq=weights_sum_sq, grads_sum_sq=grads_sum_sq, wds=wds)
-    settings = map(parse_float, ("eta", "eps", "rescale_grad"), (eta, eps, rescale_grad))
+    numbers = {"eta": eta, "eps": eps, "rescale_grad": rescale_grad}
+    settings = [one_number(key, parse_float(key, x), lrs, lrs._dtype) for key, x in numbers.items()]
     return fused(_lars_rates, lrs, weights_sum_sq, grads_sum_sq, wds, *settings)
 
 
-def _adagrad_step(
-    weight: Array, g: Array, history: Array, lr: float, epsilon: float
-) -> list[Array]:
+def _adagrad_step(weight: Array, g: Array, history: Array, lr: Rate, epsilon: float) -> list[Array]:
     step = divide(multiply(g, lr), sqrt(add(_widened(history), epsilon)))
     return [as_dtype(subtract(_widened(weight), step), weight._dtype)]
 
@@ -183,7 +191,8 @@ def group_adagrad(
     require_together(weight=weight, history=history)
     require_untracked(weight, grad, history)
     require_mutable("history", history)
-    settings = parse_float("lr", lr), parse_float("epsilon", epsilon)
+    rate = one_number("lr", parse_float("lr", lr), weight, accumulator(weight._dtype))
+    settings = rate, parse_float("epsilon", epsilon)
     result = destination(into, spec_of(weight), weight)
     g = scaled(_widened(grad), parse_float("rescale_grad", rescale_grad))
     g = clipped(g, parse_float("clip_gradient", clip_gradient))

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from mxops._base.attributes import REQUIRED
-from mxops._base.errors import ArgumentError
 from mxops._core.array import Array
 from mxops._core.registry import Operator
 from mxops._ops import maths
 from mxops._ops.elementwise import Operand, select
 from mxops._ops.maths import add, divide, multiply, sqrt, square, subtract
-from mxops._ops.optimizers.forms import Rate, Rule, for_many
+from mxops._ops.optimizers.forms import Rate, Rule, Step, for_many
 
 
 def clipped(x: Array, limit: float) -> Array:
@@ -33,20 +32,13 @@ def moments(g: Array, mean: Array, var: Array, beta1: float, beta2: float) -> li
     return [_average(mean, g, beta1), _average(var, square(g), beta2)]
 
 
-def filled_share(beta: float, t: int) -> float:
-    """Give the total weight of `t` steps in a moving average, which corrects its bias."""
-    if t < 1 or not 0 <= beta < 1:
-        raise ArgumentError(f"t must be at least 1 and the betas in [0, 1), got {t} and {beta}")
-    return 1 - beta**t
-
-
 @Rule
 def _sgd(
     weight: Array,
     grad: Array,
     lr: Rate,
     wd: Rate = 0.0,
-    rescale_grad: float = 1.0,
+    rescale_grad: Rate = 1.0,
     clip_gradient: float = -1.0,
     lazy_update: bool = True,
 ) -> list[Array]:
@@ -61,9 +53,9 @@ def _sgd_mom(
     grad: Array,
     mom: Array,
     lr: Rate,
-    momentum: float = 0.0,
+    momentum: Rate = 0.0,
     wd: Rate = 0.0,
-    rescale_grad: float = 1.0,
+    rescale_grad: Rate = 1.0,
     clip_gradient: float = -1.0,
     lazy_update: bool = True,
 ) -> list[Array]:
@@ -78,10 +70,10 @@ def _nag_mom(
     weight: Array,
     grad: Array,
     mom: Array,
-    lr: float,
-    momentum: float = 0.0,
-    wd: float = 0.0,
-    rescale_grad: float = 1.0,
+    lr: Rate,
+    momentum: Rate = 0.0,
+    wd: Rate = 0.0,
+    rescale_grad: Rate = 1.0,
     clip_gradient: float = -1.0,
 ) -> list[Array]:
     """Step with Nesterov's momentum."""
@@ -96,12 +88,12 @@ def _adam(
     grad: Array,
     mean: Array,
     var: Array,
-    lr: float,
+    lr: Rate,
     beta1: float = 0.9,
     beta2: float = 0.999,
     epsilon: float = 1e-8,
-    wd: float = 0.0,
-    rescale_grad: float = 1.0,
+    wd: Rate = 0.0,
+    rescale_grad: Rate = 1.0,
     clip_gradient: float = -1.0,
     lazy_update: bool = True,
 ) -> list[Array]:
@@ -118,12 +110,12 @@ def _adamw(
     mean: Array,
     var: Array,
     rescale_grad: Operand,
-    lr: float,
-    eta: float,
+    lr: Rate,
+    eta: Rate,
     beta1: float = 0.9,
     beta2: float = 0.999,
     epsilon: float = 1e-8,
-    wd: float = 0.0,
+    wd: Rate = 0.0,
     clip_gradient: float = -1.0,
 ) -> list[Array]:
     """Take a step of Adam with decoupled decay, unless `rescale_grad` is zero or not finite."""
@@ -143,20 +135,20 @@ def _ftml(
     d: Array,
     v: Array,
     z: Array,
-    lr: float,
+    lr: Rate,
     beta1: float = 0.6,
     beta2: float = 0.999,
     epsilon: float = 1e-8,
-    t: int = REQUIRED,
-    wd: float = 0.0,
-    rescale_grad: float = 1.0,
+    t: Step = REQUIRED,
+    wd: Rate = 0.0,
+    rescale_grad: Rate = 1.0,
     clip_grad: float = -1.0,
 ) -> list[Array]:
     """Take step `t` of Follow the Moving Leader."""
     g = clipped(decayed(scaled(grad, rescale_grad), weight, wd), clip_grad)
     z, v = moments(g, z, v, beta1, beta2)
-    spread = add(sqrt(divide(v, filled_share(beta2, t))), epsilon)
-    new_d = divide(multiply(spread, filled_share(beta1, t)), lr)
+    spread = add(sqrt(divide(v, t[1])), epsilon)
+    new_d = divide(multiply(spread, t[0]), lr)
     z = subtract(z, multiply(subtract(new_d, multiply(d, beta1)), weight))
     return [maths.negative(divide(z, new_d)), new_d, v, z]
 
@@ -167,11 +159,11 @@ def _ftrl(
     grad: Array,
     z: Array,
     n: Array,
-    lr: float,
+    lr: Rate,
     lamda1: float = 0.01,
     beta: float = 1.0,
-    wd: float = 0.0,
-    rescale_grad: float = 1.0,
+    wd: Rate = 0.0,
+    rescale_grad: Rate = 1.0,
     clip_gradient: float = -1.0,
 ) -> list[Array]:
     """Take a step of Follow the Regularized Leader."""
@@ -189,11 +181,11 @@ def _rmsprop(
     weight: Array,
     grad: Array,
     n: Array,
-    lr: float,
+    lr: Rate,
     gamma1: float = 0.95,
     epsilon: float = 1e-8,
-    wd: float = 0.0,
-    rescale_grad: float = 1.0,
+    wd: Rate = 0.0,
+    rescale_grad: Rate = 1.0,
     clip_gradient: float = -1.0,
     clip_weights: float = -1.0,
 ) -> list[Array]:
@@ -211,12 +203,12 @@ def _rmspropalex(
     n: Array,
     g: Array,
     delta: Array,
-    lr: float,
+    lr: Rate,
     gamma1: float = 0.95,
     gamma2: float = 0.9,
     epsilon: float = 1e-8,
-    wd: float = 0.0,
-    rescale_grad: float = 1.0,
+    wd: Rate = 0.0,
+    rescale_grad: Rate = 1.0,
     clip_gradient: float = -1.0,
     clip_weights: float = -1.0,
 ) -> list[Array]:
@@ -232,9 +224,9 @@ def _rmspropalex(
 def _signsgd(
     weight: Array,
     grad: Array,
-    lr: float,
-    wd: float = 0.0,
-    rescale_grad: float = 1.0,
+    lr: Rate,
+    wd: Rate = 0.0,
+    rescale_grad: Rate = 1.0,
     clip_gradient: float = -1.0,
 ) -> list[Array]:
     """Step against the sign of the gradient."""
@@ -247,17 +239,17 @@ def _signum(
     weight: Array,
     grad: Array,
     mom: Array,
-    lr: float,
-    momentum: float = 0.0,
-    wd: float = 0.0,
-    rescale_grad: float = 1.0,
+    lr: Rate,
+    momentum: Rate = 0.0,
+    wd: Rate = 0.0,
+    rescale_grad: Rate = 1.0,
     clip_gradient: float = -1.0,
     wd_lh: float = 0.0,
 ) -> list[Array]:
     """Step along the sign of the momentum. `wd_lh` is a decay that bypasses it."""
     g = decayed(clipped(scaled(grad, rescale_grad), clip_gradient), weight, wd)
-    mom = _average(mom, maths.negative(g), momentum)
-    return [add(scaled(weight, 1 - lr * wd_lh), multiply(maths.sign(mom), lr)), mom]
+    mom = subtract(multiply(mom, momentum), subtract(g, multiply(g, momentum)))
+    return [add(weight, multiply(decayed(maths.sign(mom), weight, -wd_lh), lr)), mom]
 
 
 sgd = _sgd.plain("sgd_update")

@@ -11,7 +11,6 @@ from rows import Call, Row, any_shape, chosen, never, ones
 @dataclass
 class Update(Row):
     rule: object = None
-    mutates: bool = True
 
 
 def _clip(x, limit):
@@ -160,7 +159,12 @@ def _row(name, sample, rule, results=1, **options):
     def definition(*inputs, **attributes):
         return list(rule(*inputs, **attributes)[:results])
 
-    options = {"draws": 4, "constants": tuple(range(12)), "differentiable": False} | options
+    options = {
+        "draws": 4,
+        "constants": tuple(range(12)),
+        "differentiable": False,
+        "mutates": True,
+    } | options
     return Update(f"nd.{name}", sample, definition, rule=rule, **options)
 
 
