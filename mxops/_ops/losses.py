@@ -12,8 +12,6 @@ from typing import Literal
 
 import numpy as np
 
-from mxops._backend import arithmetic
-from mxops._backend.interface import Buffer
 from mxops._base.attributes import parse_bool, parse_choice, parse_float, parse_fraction
 from mxops._base.dtypes import INT64, accumulator, require_float, require_real
 from mxops._base.errors import ArgumentError
@@ -100,14 +98,15 @@ class _LessOneHot(Primitive):
     def infer(self, y: Array, label: Array, weight: Array) -> Spec:
         return spec_of(y)
 
-    def forward(self, out: Buffer, y: Buffer, label: Buffer, weight: Buffer) -> None:
-        arithmetic.multiply(y, weight, out)
-        _, classes, inner = out.shape
-        chosen = label.reshape(-1)
+    def evaluate(self, y: Array, label: Array, weight: Array) -> Array:
+        result = maths.multiply(alias(y), alias(weight))
+        _, classes, inner = y.shape
+        chosen, weights = label._data.reshape(-1), weight._data
         (samples,) = np.nonzero((chosen >= 0) & (chosen < classes))
         places = (samples // inner * classes + chosen[samples]) * inner + samples % inner
-        weights = weight.reshape(-1)[samples] if weight.ndim else weight
-        out.reshape(-1)[places] -= self.height * weights
+        weights = weights.reshape(-1)[samples] if weights.ndim else weights
+        result._data.reshape(-1)[places] -= self.height * weights
+        return result
 
     @vjp("y")
     def grad(self, g: Array, weight: Array) -> Array:

@@ -1,6 +1,8 @@
 """`nd`'s names for boxes, losses and recurrent layers."""
 
+from mxops._ops import ctc as _ctc
 from mxops._ops import losses as _losses
+from mxops._ops.recurrent import layers as _recurrent
 from mxops.ndarray.ndarray import nd_function as _function
 
 SoftmaxOutput = Softmax = _function(_losses.softmax_output)
@@ -11,3 +13,5 @@ SVMOutput = _function(_losses.svm_output)
 MakeLoss = _function(_losses.make_scaled_loss)
 make_loss = _function(_losses.make_loss)
 IdentityAttachKLSparseReg = _function(_losses.identity_attach_kl_sparse_reg)
+CTCLoss = ctc_loss = _function(_ctc.ctc_loss)
+RNN = _function(_recurrent.rnn)

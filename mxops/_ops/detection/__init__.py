@@ -1,0 +1,1 @@
+"""Bounding boxes, and the operators of SSD and Faster R-CNN."""
