@@ -15,9 +15,9 @@ from mxops._base.errors import ArgumentError
 from mxops._core.array import Array
 from mxops._core.registry import Operator, operator
 from mxops._ops import maths
-from mxops._ops.arrange import concat, np_split
+from mxops._ops.arrange import Transpose, np_split
 from mxops._ops.copies import as_dtype, copy, view
-from mxops._ops.elementwise import Operand, select
+from mxops._ops.elementwise import scalar_array, select
 from mxops._ops.image.pictures import draw, require_picture
 from mxops._ops.matrix import MatMul
 from mxops._ops.random import np_normal
@@ -27,6 +27,7 @@ from mxops._ops.vision.operands import constant
 
 Adjustment = Callable[[Array, float], Array]
 
+_PEAKS = np.array([0, 2, 4]).reshape(3, 1, 1)  # the hues of red, green and blue
 _LUMA = np.array([0.299, 0.587, 0.114])
 # The principal components of ImageNet's colours, as columns, times their deviations.
 _LIGHTS = np.array(
@@ -46,8 +47,13 @@ def _narrowed(x: Array, dtype: DType) -> Array:
     return as_dtype(maths.minimum(maths.maximum(x, 0), 255) if dtype == np.uint8 else x, dtype)
 
 
-def _affine(x: Array, gain: float, shift: Operand, dtype: DType) -> Array:
+def _affine(x: Array, gain: Array, shift: Array, dtype: DType) -> Array:
     return _narrowed(maths.add(maths.multiply(_wide(x), gain), shift), dtype)
+
+
+def _number(value: float, data: Array) -> Array:
+    """Make a drawn number an array, since `fused` would compile anew for each value."""
+    return scalar_array(value, _working(data._dtype), data._device)
 
 
 def _as_rows(data: Array) -> Array:
@@ -56,7 +62,7 @@ def _as_rows(data: Array) -> Array:
 
 
 def _brightness(data: Array, factor: float) -> Array:
-    return fused(_affine, data, factor, 0, data._dtype)
+    return fused(_affine, data, _number(factor, data), _number(0, data), data._dtype)
 
 
 def _contrast(data: Array, factor: float) -> Array:
@@ -64,7 +70,7 @@ def _contrast(data: Array, factor: float) -> Array:
     rows = _wide(_as_rows(data))
     shares = np.tile(_LUMA if channels == 3 else 1.0, width) * (1 - factor) / max(width, 1)
     grey = sum_over(maths.multiply(mean_over(rows, (0,)), constant(shares, rows)), (1,))
-    return view(fused(_affine, rows, factor, view(grey, ()), data._dtype), data.shape)
+    return fused(_affine, data, _number(factor, data), view(grey, ()), data._dtype)
 
 
 def _saturation(data: Array, factor: float) -> Array:
@@ -75,10 +81,12 @@ def _saturation(data: Array, factor: float) -> Array:
     return view(fused(_narrowed, MatMul()(pixels, mixture), data._dtype), data.shape)
 
 
-def _extremes(red: Array, green: Array, blue: Array) -> tuple[Array, Array]:
-    """Give each pixel's brightest level, and how far below that its darkest is."""
-    top = maths.maximum(maths.maximum(red, green), blue)
-    return top, maths.subtract(top, maths.minimum(maths.minimum(red, green), blue))
+def _brightest(red: Array, green: Array, blue: Array) -> Array:
+    return maths.maximum(maths.maximum(red, green), blue)
+
+
+def _chroma(red: Array, green: Array, blue: Array, top: Array) -> Array:
+    return maths.subtract(top, maths.minimum(maths.minimum(red, green), blue))
 
 
 def _hue_of(red: Array, green: Array, blue: Array, top: Array, chroma: Array) -> Array:
@@ -93,7 +101,7 @@ def _hue_of(red: Array, green: Array, blue: Array, top: Array, chroma: Array) ->
     return choose(offset, maths.add(offset, 2), maths.add(offset, 4))
 
 
-def _level(hue: Array, top: Array, chroma: Array, peak: float, dtype: DType) -> Array:
+def _level(hue: Array, top: Array, chroma: Array, peak: Array, dtype: DType) -> Array:
     """Give the channel that is brightest within a sixth of a turn from the hue `peak`."""
     angle = maths.subtract(hue, peak)
     turns = maths.round_half_even(maths.divide(angle, 6))
@@ -105,10 +113,12 @@ def _level(hue: Array, top: Array, chroma: Array, peak: float, dtype: DType) -> 
 def _hue(data: Array, turns: float) -> Array:
     if data.shape[2] == 1:
         return copy(data)
-    planes = list(map(_wide, np_split(data, 3, axis=2)))
-    top, chroma = fused(_extremes, *planes)
-    hue, peaks = fused(_hue_of, *planes, top, chroma), (n - 6 * (turns % 1) for n in (0, 2, 4))
-    return concat(*(fused(_level, hue, top, chroma, peak, data._dtype) for peak in peaks), dim=2)
+    planes = np_split(_wide(Transpose((2, 0, 1))(data)), 3)
+    top = fused(_brightest, *planes)
+    chroma = fused(_chroma, *planes, top)
+    peaks = constant(_PEAKS - 6 * (turns % 1), top)
+    levels = fused(_level, fused(_hue_of, *planes, top, chroma), top, chroma, peaks, data._dtype)
+    return Transpose((1, 2, 0))(levels)
 
 
 def _lighting(data: Array, alpha: Sequence[float]) -> Array:
@@ -117,7 +127,7 @@ def _lighting(data: Array, alpha: Sequence[float]) -> Array:
         return copy(data)
     shifts = np.tile(_LIGHTS @ alpha, data.shape[1])
     shift = constant(shifts, data, _working(data._dtype))
-    return view(fused(_affine, _as_rows(data), 1, shift, data._dtype), data.shape)
+    return view(fused(_affine, _as_rows(data), _number(1, data), shift, data._dtype), data.shape)
 
 
 def _parse_amount(name: str, value: Any) -> float:
