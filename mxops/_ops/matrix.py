@@ -8,10 +8,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mxops._backend import matrices
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
-from mxops._base.attributes import parse_bool, require_default
-from mxops._base.dtypes import FLOAT64, FLOATS, DType, accumulator, require_same_dtype
+from mxops._base.attributes import cached_plan, parse_bool, require_default
+from mxops._base.dtypes import (
+    FLOAT64,
+    FLOATS,
+    HALVES,
+    INEXACT,
+    DType,
+    accumulator,
+    require_same_dtype,
+)
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec
@@ -35,7 +44,7 @@ def _fits(sizes: Sequence[int], dtype: DType) -> bool:
     """Judge a product by its sizes: those of the stack, the rows, the columns and the depth."""
     *stack, rows, columns, depth = sizes
     count = math.prod(stack)
-    products = _FLOAT_PRODUCT_BLOCKS if dtype in FLOATS else _INTEGER_PRODUCT_BLOCKS
+    products = _FLOAT_PRODUCT_BLOCKS if dtype in INEXACT else _INTEGER_PRODUCT_BLOCKS
     return (
         depth <= blocks.ELEMENTS
         and count * max(rows * columns, rows * depth, columns * depth)
@@ -55,22 +64,26 @@ def _product_tile(sizes: Sequence[int], dtype: DType) -> list[int]:
     return [max(size, 1) for size in tile]
 
 
-def _multiply(left: Buffer, right: Buffer, out: Buffer | None = None) -> Buffer:
+def _multiply(left: Buffer, right: Buffer, out: Buffer) -> None:
+    if out.dtype in HALVES:
+        out[...] = _wide_product(left, right)
+    else:
+        matrices.multiply(left, right, out)
+
+
+def _wide_product(left: Buffer, right: Buffer) -> Buffer:
     wide = accumulator(left.dtype)
-    left, right = left.astype(wide, copy=False), right.astype(wide, copy=False)
-    product: Buffer = np.matmul(left, right, out=out, casting="unsafe")
+    product: Buffer = np.matmul(left.astype(wide, copy=False), right.astype(wide, copy=False))
     return product
 
 
 def _multiply_on_gpu(left: Buffer, right: Buffer, out: Buffer) -> None:
     """Pose every product as a stack, for which CuPy never takes TF32, whatever its settings."""
-    depth, wide = left.shape[-1], accumulator(out.dtype)
+    depth = left.shape[-1]
 
     def product(span: slice) -> Buffer:
-        return np.matmul(  # type: ignore[no-any-return]
-            left[None, ..., span].astype(wide, copy=False),
-            right[None, ..., span, :].astype(wide, copy=False),
-        )[0]
+        stack: Buffer = _wide_product(left[None, ..., span], right[None, ..., span, :])[0]
+        return stack
 
     if 0 < depth <= _GPU_DEPTH:
         out[...] = product(slice(None))
@@ -89,13 +102,15 @@ class MatMul(Broadcasting):
     transpose_b: bool = False
 
     def infer(self, a: Array, b: Array) -> Spec:
-        rows, inner_a = a.shape[:-3:-1] if self.transpose_a else a.shape[-2:]
-        inner_b, columns = b.shape[:-3:-1] if self.transpose_b else b.shape[-2:]
+        left, right = a._data.shape, b._data.shape
+        rows, inner_a = left[:-3:-1] if self.transpose_a else left[-2:]
+        inner_b, columns = right[:-3:-1] if self.transpose_b else right[-2:]
         if inner_a != inner_b:
             raise ArgumentError(
                 f"the contracted axes of the operands differ in size: {inner_a} and {inner_b}"
             )
-        return (*broadcast_shapes(a.shape[:-2], b.shape[:-2]), rows, columns), a._dtype
+        stack = left[:-2] if left[:-2] == right[:-2] else broadcast_shapes(left[:-2], right[:-2])
+        return (*stack, rows, columns), a._data.dtype
 
     def forward(self, out: Buffer, a: Buffer, b: Buffer) -> None:
         left = a.swapaxes(-1, -2) if self.transpose_a else a
@@ -104,7 +119,7 @@ class MatMul(Broadcasting):
         if not blocks.on_host(out):
             _multiply_on_gpu(left, right, out)
             return
-        if _fits((*out.shape, inner), out.dtype):
+        if out.size * inner <= blocks.ELEMENTS or _fits((*out.shape, inner), out.dtype):
             _multiply(left, right, out)
             return
         *tile, depth = _product_tile((*out.shape, inner), out.dtype)
@@ -122,7 +137,7 @@ class MatMul(Broadcasting):
                 continue
             total = np.zeros(blocks.shape_of(block), FLOAT64 if out.dtype in FLOATS else out.dtype)
             for pair in pairs:
-                total += _multiply(*pair)
+                total += _wide_product(*pair)
             out[block] = total
 
     @vjp("a")
@@ -146,11 +161,14 @@ def _as_matrix(x: Array, contract_first: bool) -> tuple[Array, Shape]:
 
 
 def _contract(a: Array, b: Array, product: MatMul, at_least: Shape = ()) -> Array:
+    if a.ndim == b.ndim == 2:
+        return product(a, b)
     left, rows = _as_matrix(a, product.transpose_a)
     right, columns = _as_matrix(b, not product.transpose_b)
     return view(product(left, right), rows + columns or at_least)
 
 
+@cached_plan
 def parse_transposes(transpose_a: bool, transpose_b: bool) -> MatMul:
     return MatMul(parse_bool("transpose_a", transpose_a), parse_bool("transpose_b", transpose_b))
 
@@ -158,8 +176,10 @@ def parse_transposes(transpose_a: bool, transpose_b: bool) -> MatMul:
 def _parse_product(
     lhs: Array, rhs: Array, transpose_a: bool, transpose_b: bool, forward_stype: str | None
 ) -> MatMul:
-    require_default("forward_stype", forward_stype, None, "default")
-    require_same_dtype(lhs=lhs._dtype, rhs=rhs._dtype)
+    if forward_stype is not None:
+        require_default("forward_stype", forward_stype, "default")
+    if lhs._data.dtype != rhs._data.dtype:
+        require_same_dtype(lhs=lhs._dtype, rhs=rhs._dtype)
     return parse_transposes(transpose_a, transpose_b)
 
 

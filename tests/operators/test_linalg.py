@@ -121,10 +121,22 @@ def test_zero_sizes(shape, device):
 @pytest.mark.parametrize("rightside", [False, True])
 def test_large_triangular_systems(lower, transpose, rightside, rng, device):
     a = mx.nd.array(draw(rng, 2, 75, 75) + 20 * np.eye(75), dtype=float)
-    b = mx.nd.array(draw(rng, 2, *[75, 37][:: -1 if rightside else 1]), dtype=float)
+    b = mx.nd.array(draw(rng, 2, *[75, 300][:: -1 if rightside else 1]), dtype=float)
     options = transpose, rightside, lower
     restored = mx.nd.linalg_trmm(a, mx.nd.linalg_trsm(a, b, *options), *options)
     assert_close([restored.asnumpy()], [b.asnumpy()], 1e-12, options)
+
+
+@pytest.mark.parametrize("transpose_a", [False, True])
+@pytest.mark.parametrize("transpose_b", [False, True])
+@pytest.mark.parametrize("sizes", [(5, 7, 9), (1, 40, 1), (30, 2, 1), (1, 6, 30)], ids=str)
+def test_long_stacks_of_products(transpose_a, transpose_b, sizes, rng):
+    a, b = draw(rng, 3, 1201, *sizes[:2]), draw(rng, 3, 1201, *sizes[1:])
+    lhs, rhs = a.swapaxes(2, 3) if transpose_a else a, b.swapaxes(2, 3) if transpose_b else b
+    for dtype, tolerance in (np.float32, 1e-5), (np.float64, 1e-13):
+        operands = mx.nd.array(lhs, dtype=dtype), mx.nd.array(rhs, dtype=dtype)
+        product = mx.nd.batch_dot(*operands, transpose_a, transpose_b)
+        assert_close([product.asnumpy()], [a @ b], tolerance, dtype)
 
 
 def test_singular_matrices(device):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mxops._backend import matrices, strided
 from mxops._backend.interface import Buffer
-from mxops._base import blocks
 from mxops._base.attributes import parse_axis, parse_bool, parse_float
 from mxops._base.dtypes import require_inexact, require_same_dtype
 from mxops._base.errors import ArgumentError
@@ -19,7 +19,6 @@ from mxops._ops import maths
 from mxops._ops.arrange import moveaxis
 from mxops._ops.linalg.stacks import (
     LinAlgError,
-    map_matrices,
     require_matrices,
     require_square,
     scaled,
@@ -27,23 +26,6 @@ from mxops._ops.linalg.stacks import (
 )
 from mxops._ops.linalg.triangles import triangle_of
 from mxops._ops.matrix import MatMul, parse_transposes
-
-_SINGULAR = "a triangular matrix is singular: its diagonal holds a zero"
-_DIRECT_ORDER = 16  # larger systems are halved, which leaves most of the work to products
-
-
-def _substitute(a: Buffer, x: Buffer, lower: bool) -> None:
-    """Overwrite `x` with the solution of triangular systems."""
-    order = a.shape[-1]
-    if order <= _DIRECT_ORDER:
-        # NumPy has no triangular solver, but LU leaves an upper triangle as it is.
-        way = slice(None, None, -1 if lower else 1)
-        x[:, way] = np.linalg.solve(np.triu(a[:, way, way]), x[:, way])
-        return
-    first, second = (slice(order // 2), slice(order // 2, None))[:: 1 if lower else -1]
-    _substitute(a[:, first, first], x[:, first], lower)
-    x[:, second] -= np.matmul(a[:, second, first], x[:, first])
-    _substitute(a[:, second, second], x[:, second], lower)
 
 
 @dataclass
@@ -59,14 +41,16 @@ class TriangularSolve(Primitive):
 
     def forward(self, out: Buffer, a: Buffer, b: Buffer) -> None:
         if not a.diagonal(0, -2, -1).all():
-            raise LinAlgError(_SINGULAR)
-        map_matrices(self._solve, [out], [a, b], _SINGULAR)
-
-    def _solve(self, a: Buffer, b: Buffer) -> Buffer:
-        x = blocks.converted(b.swapaxes(1, 2) if self.rightside else b, b.dtype)
+            raise LinAlgError("a triangular matrix is singular: its diagonal holds a zero")
+        a, b, out = (x.reshape(-1, *x.shape[-2:]) for x in (a, b, out))
         flips = self.transpose != self.rightside
-        _substitute(a.swapaxes(1, 2) if flips else a, x, self.lower != flips)
-        return x.swapaxes(1, 2) if self.rightside else x
+        if self.rightside:
+            b, out = b.swapaxes(1, 2), out.swapaxes(1, 2)
+        x = np.empty_like(out, order="C") if self.rightside else out
+        strided.assign(x, b)
+        matrices.solve_triangular(a.swapaxes(1, 2) if flips else a, x, self.lower != flips)
+        if self.rightside:
+            strided.assign(out, x)
 
     @vjp("a", "b")
     def grad(self, g: Array, a: Array, result: Array) -> tuple[Array, Array]:

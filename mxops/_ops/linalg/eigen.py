@@ -25,6 +25,7 @@ from mxops._ops.linalg.stacks import (
     as_column,
     as_row,
     inexact,
+    is_tracked,
     map_matrices,
     require_finite,
     require_square,
@@ -33,6 +34,7 @@ from mxops._ops.linalg.stacks import (
 )
 from mxops._ops.linalg.triangles import diagonal_matrices, diagonal_of
 from mxops._ops.matrix import MatMul
+from mxops._ops.streaming import fused
 
 _DIVERGED = "the eigenvalues did not converge"
 
@@ -42,9 +44,13 @@ def reciprocal_or_zero(x: Array) -> Array:
     return select(is_zero, 0, maths.reciprocal(select(is_zero, 1, x)))
 
 
+def _over_gap(x: Array, low: Array, high: Array) -> Array:
+    return maths.multiply(x, reciprocal_or_zero(maths.subtract(high, low)))
+
+
 def over_gaps(x: Array, values: Array) -> Array:
     """Divide each `x[i, j]` by `values[j] - values[i]`. Equal values give zero."""
-    return maths.multiply(x, reciprocal_or_zero(maths.subtract(as_row(values), as_column(values))))
+    return fused(_over_gap, x, as_column(values), as_row(values))
 
 
 def leading_signs(rows: Buffer) -> Buffer:
@@ -73,16 +79,19 @@ class SymmetricEigen(Several):
     @vjp("a")
     def grad(self, g: list[Array | None], result: list[Array]) -> Array:
         (grad_values, grad_vectors), (values, vectors) = g, result
-        middle = diagonal_matrices(zeros_like(values) if grad_values is None else grad_values)
-        if grad_vectors is not None:
-            turn = MatMul(True)(vectors, grad_vectors)
-            skew = maths.multiply(maths.subtract(turn, transposed(turn)), 0.5)
-            middle = maths.add(middle, over_gaps(skew, values))
+        grad_values = zeros_like(values) if grad_values is None else grad_values
+        if grad_vectors is None:
+            return MatMul(False, True)(maths.multiply(vectors, as_row(grad_values)), vectors)
+        turn = MatMul(True)(vectors, grad_vectors)
+        skew = maths.multiply(maths.subtract(turn, transposed(turn)), 0.5)
+        middle = maths.add(diagonal_matrices(grad_values), over_gaps(skew, values))
         return MatMul(False, True)(MatMul()(vectors, middle), vectors)
 
 
 @dataclass
 class SymmetricEigenvalues(Primitive):
+    """The eigenvalues alone, which is quicker where no gradient will need the vectors."""
+
     upper: bool
 
     def infer(self, a: Array) -> Spec:
@@ -91,26 +100,24 @@ class SymmetricEigenvalues(Primitive):
     def forward(self, out: Buffer, a: Buffer) -> None:
         map_matrices(partial(np.linalg.eigvalsh, UPLO="LU"[self.upper]), [out], [a], _DIVERGED)
 
-    @vjp("a")
-    def grad(self, g: Array, a: Array) -> Array:
-        full = SymmetricEigen(self.upper)
-        return full.grad([g, None], full(a))
-
 
 @dataclass
 class Eigen(Several):
     """Eigenvalues and unit right eigenvectors, found on the host. They are real if all can be."""
 
     source: DType
+    with_vectors: bool  # a gradient needs them
 
     def infer(self, a: Array) -> list[Spec]:  # type: ignore[override]
-        return [(a.shape[:-1], a._dtype), spec_of(a)]
+        return [(a.shape[:-1], a._dtype), spec_of(a)][: 1 + self.with_vectors]
 
     def evaluate(self, a: Array) -> list[Array]:  # type: ignore[override]
         data = moved(a._data, HOST)
         require_finite(data)
         outs = [allocate(shape, complex_dtype(dtype), HOST) for shape, dtype in self.infer(a)]
-        map_matrices(np.linalg.eig, outs, [data], _DIVERGED)
+        map_matrices(
+            np.linalg.eig if self.with_vectors else np.linalg.eigvals, outs, [data], _DIVERGED
+        )
         if a._dtype not in COMPLEXES and not outs[0].imag.any():
             outs = [copy_of(out.real) for out in outs]
         return [Array(moved(out, a._device), a._device) for out in outs]
@@ -146,6 +153,8 @@ def eigh(a: Array, upper: bool | str = False) -> tuple[Array, ...]:
 @operator("_npi_eigvalsh")
 def eigvalsh(a: Array, upper: bool | str = False) -> Array:
     """Give the ascending eigenvalues of symmetric matrices, from one triangle."""
+    if is_tracked(a):
+        return eigh(a, upper)[0]
     return widened(SymmetricEigenvalues(_parse_symmetric(a, upper)), inexact(a))
 
 
@@ -158,14 +167,18 @@ def syevd(A: Array) -> list[Array]:
     return [transposed(vectors), values]
 
 
+def _general(a: Array, with_vectors: bool) -> list[Array]:
+    require_square("a", a)
+    return widened(lambda x: Eigen(x._dtype, with_vectors)(x), inexact(a))
+
+
 @operator("_npi_eig")
 def eig(a: Array) -> tuple[Array, ...]:
     """Give the eigenvalues of square matrices and their vectors as columns, complex if need be."""
-    require_square("a", a)
-    return tuple(widened(lambda x: Eigen(x._dtype)(x), inexact(a)))
+    return tuple(_general(a, with_vectors=True))
 
 
 @operator("_npi_eigvals")
 def eigvals(a: Array) -> Array:
     """Give the eigenvalues of square matrices, complex if need be."""
-    return eig(a)[0]
+    return _general(a, with_vectors=is_tracked(a))[0]

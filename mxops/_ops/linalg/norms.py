@@ -16,7 +16,7 @@ from mxops._ops.broadcast import with_ones
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.elementwise import select
 from mxops._ops.linalg.inverses import LogDeterminant, inverse_unless
-from mxops._ops.linalg.singular import SingularValues
+from mxops._ops.linalg.singular import singular_values
 from mxops._ops.linalg.stacks import (
     inexact,
     require_matrices,
@@ -57,7 +57,7 @@ def _of_matrices(x: Array, ord: Order, axes: Shape) -> Array:
     choose = sum_over if power is None else max_over if power > 0 else min_over
     if power is None or abs(power) == 2:
         in_place = sorted(axes) == [x.ndim - 2, x.ndim - 1]
-        values = SingularValues()(x if in_place else moveaxis(x, axes, (-2, -1)))
+        values = singular_values(x if in_place else moveaxis(x, axes, (-2, -1)))
         return view(choose(values, (x.ndim - 2,)), with_ones(x.shape, axes))
     if abs(power) not in (1, math.inf):
         raise ArgumentError(f"ord of a matrix must be 'fro', 'nuc', ±1, ±2 or ±inf, got {ord!r}")
@@ -111,7 +111,7 @@ def cond(x: Array, p: Order = None) -> Array:
     (require_matrices if spectral else require_square)("x", x)
 
     def from_extremes(a: Array) -> Array:
-        values, last = SingularValues()(a), (a.ndim - 2,)
+        values, last = singular_values(a), (a.ndim - 2,)
         largest, smallest = max_over(values, last), min_over(values, last)
         ratio = maths.divide(*((smallest, largest) if p == -2 else (largest, smallest)))
         return without_axes(select(maths.equal(largest, 0), math.inf, ratio), last)

@@ -17,12 +17,12 @@ from mxops._base.errors import ArgumentError, MXNetError, UnsupportedError
 from mxops._core.array import Array
 from mxops._core.registry import operator
 from mxops._core.storage import moved
-from mxops._core.tape import depend, live_edge, state
+from mxops._core.tape import depend
 from mxops._ops import maths
 from mxops._ops.broadcast import Broadcast
 from mxops._ops.creation import filled, zeros_like
 from mxops._ops.indexing import Index
-from mxops._ops.linalg.stacks import LinAlgError, widened
+from mxops._ops.linalg.stacks import LinAlgError, is_tracked, widened
 from mxops._ops.matrix import promoted
 from mxops._ops.streaming import fused
 
@@ -60,7 +60,7 @@ def on_host(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def body(*args: Any, **kwargs: Any) -> Array | tuple[Array, ...]:
         arrays = [x for x in (*args, *kwargs.values()) if isinstance(x, Array)]
-        if state.recording and any(map(live_edge, arrays)):
+        if any(map(is_tracked, arrays)):
             raise UnsupportedError("there is no gradient; detach the inputs, or pause recording")
         if arrays:
             require_same_device({f"input {i}": x._device for i, x in enumerate(arrays)})

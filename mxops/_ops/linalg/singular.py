@@ -22,6 +22,7 @@ from mxops._ops.linalg.stacks import (
     as_column,
     as_row,
     inexact,
+    is_tracked,
     map_matrices,
     require_finite,
     require_matrices,
@@ -33,6 +34,7 @@ from mxops._ops.linalg.stacks import (
 from mxops._ops.linalg.triangles import diagonal_matrices, mirrored
 from mxops._ops.matrix import MatMul, promoted
 from mxops._ops.reduction import sum_over
+from mxops._ops.streaming import fused
 
 _DIVERGED = "the singular values did not converge"
 
@@ -57,8 +59,14 @@ def _antisymmetric(x: Array) -> Array:
     return maths.subtract(x, transposed(x))
 
 
+def _values_gradient(g: Array, u: Array, v: Array) -> Array:
+    return MatMul()(maths.multiply(u, as_row(as_dtype(g, u._dtype))), v)
+
+
 class Svd(Several):
     """The reduced `u`, `s` and `v` of `a = u @ diag(s) @ v`."""
+
+    holomorphic = False
 
     def infer(self, a: Array) -> list[Spec]:  # type: ignore[override]
         *stack, rows, columns = a.shape
@@ -71,6 +79,8 @@ class Svd(Several):
     @vjp("a")
     def grad(self, g: list[Array | None], result: list[Array]) -> Array:
         u, s, v = result
+        if g[0] is None and g[1] is not None and g[2] is None:
+            return _values_gradient(g[1], u, v)
         require_real("a matrix whose singular vectors are differentiated", u._dtype)
         grad_u, grad_s, grad_v = (
             zeros_like(x) if d is None else d for d, x in zip(g, result, strict=True)
@@ -84,22 +94,17 @@ class Svd(Several):
         # The longer vectors can also turn out of the space that they span.
         if u.shape[-2] > v.shape[-1]:
             outside = maths.subtract(grad_u, MatMul()(u, turn_u))
-            outside = maths.multiply(outside, as_row(reciprocal_or_zero(s)))
+            outside = maths.multiply(outside, as_row(fused(reciprocal_or_zero, s)))
             return MatMul()(maths.add(MatMul()(u, middle), outside), v)
         rows = MatMul()(middle, v)
         if u.shape[-2] < v.shape[-1]:
             outside = maths.subtract(grad_v, MatMul()(turn_v, v))
-            rows = maths.add(rows, maths.multiply(outside, as_column(reciprocal_or_zero(s))))
+            rows = maths.add(rows, maths.multiply(outside, as_column(fused(reciprocal_or_zero, s))))
         return MatMul()(u, rows)
 
 
-def _values_gradient(g: Array, a: Array) -> Array:
-    u, _, v = Svd()(a)
-    return MatMul()(maths.multiply(u, as_row(as_dtype(g, a._dtype))), v)
-
-
-class SingularValues(Primitive):
-    holomorphic = False
+class _SingularValues(Primitive):
+    constant_in = ("a",)
 
     def infer(self, a: Array) -> Spec:
         return _values_spec(a)
@@ -107,9 +112,10 @@ class SingularValues(Primitive):
     def forward(self, out: Buffer, a: Buffer) -> None:
         map_matrices(_singular_values, [out], [a], _DIVERGED)
 
-    @vjp("a")
-    def grad(self, g: Array, a: Array) -> Array:
-        return _values_gradient(g, a)
+
+def singular_values(a: Array) -> Array:
+    """Skip the vectors, unless a gradient may need them."""
+    return Svd()(a)[1] if is_tracked(a) else _SingularValues()(a)
 
 
 def _pseudo_invert(a: Buffer, cutoff: Buffer) -> tuple[Buffer, Buffer]:
@@ -135,7 +141,7 @@ class PseudoInverse(Several):
         p, times = transposed(result[0]), MatMul()
         if g[0] is None:
             assert g[1] is not None
-            return _values_gradient(g[1], a)
+            return _values_gradient(g[1], *Svd()(a)[::2])
         h = transposed(g[0])
         left = times(h, MatMul(True)(p, p))
         right = times(p, MatMul(True)(p, h))
@@ -144,7 +150,7 @@ class PseudoInverse(Several):
             times(right, MatMul(True)(a, p)),
         )
         grad_a = maths.subtract(maths.add(left, right), inside)
-        return grad_a if g[1] is None else maths.add(grad_a, _values_gradient(g[1], a))
+        return grad_a if g[1] is None else maths.add(grad_a, _values_gradient(g[1], *Svd()(a)[::2]))
 
 
 def _real_matrices(name: str, a: Array, hermitian: bool = False) -> Array:
@@ -190,7 +196,7 @@ def svd(a: Array) -> tuple[Array, ...]:
 def svdvals(a: Array) -> Array:
     """Give the singular values of each matrix, descending."""
     require_matrices("a", a)
-    return widened(SingularValues(), inexact(a))
+    return widened(singular_values, inexact(a))
 
 
 @operator("_npi_pinv")
@@ -213,7 +219,7 @@ def matrix_rank(M: Array, rtol: Operand | None = None, hermitian: bool = False) 
         return matrix_rank(view(M, (1, M.size)))
 
     def rank(x: Array) -> Array:
-        return _count_above(SingularValues()(x), _parse_tolerance(rtol, x), relative=rtol is None)
+        return _count_above(_SingularValues()(x), _parse_tolerance(rtol, x), relative=rtol is None)
 
     return widened(rank, _real_matrices("M", M, hermitian))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from mxops._base.dtypes import FLOAT32, FLOAT64, HALVES, INEXACT
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array
+from mxops._core.tape import live_edge, state
 from mxops._ops import maths
 from mxops._ops.arrange import Transpose
 from mxops._ops.copies import as_dtype, view
@@ -50,7 +51,11 @@ def widened(steps: Callable[..., Result], *inputs: Array) -> Result:
         return as_dtype(x, dtype) if x._dtype == FLOAT32 else x
 
     result = steps(*[as_dtype(x, FLOAT32) for x in inputs])
-    return cast(Any, narrowed(result) if isinstance(result, Array) else list(map(narrowed, result)))  # type: ignore[no-any-return]
+    return narrowed(result) if isinstance(result, Array) else list(map(narrowed, result))
+
+
+def is_tracked(x: Array) -> bool:
+    return state.recording and live_edge(x) is not None
 
 
 def transposed(x: Array) -> Array:

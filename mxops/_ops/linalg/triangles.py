@@ -6,6 +6,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
+from mxops._backend import strided
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._base.attributes import parse_bool, parse_int
@@ -40,9 +43,23 @@ def triangle_of(a: Array, lower: bool) -> Array:
     return tril(a) if lower else triu(a)
 
 
+class _Mirror(Primitive):
+    def infer(self, a: Array) -> Spec:
+        return spec_of(a)
+
+    def forward(self, out: Buffer, a: Buffer) -> None:
+        places = np.arange(a.shape[-1], like=a)
+        strided.assign(out, a.swapaxes(-1, -2))
+        np.copyto(out, a, where=places[:, None] > places)
+
+    @vjp("a")
+    def grad(self, g: Array) -> Array:
+        return maths.add(tril(g), tril(transposed(g), -1))
+
+
 def mirrored(a: Array) -> Array:
     """Make symmetric matrices of the lower triangles."""
-    return maths.add(tril(a), transposed(tril(a, -1)))
+    return _Mirror()(a)
 
 
 def diagonal_of(a: Array, offset: int = 0) -> Array:
