@@ -12,16 +12,16 @@ from mxops._backend import reductions
 from mxops._backend.interface import Buffer
 from mxops._backend.reductions import Fold
 from mxops._base import blocks
-from mxops._base.dtypes import FLOAT64, INT64, DType, accumulator
+from mxops._base.dtypes import COMPLEXES, FLOAT64, INT64, DType, accumulator, real_dtype
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec
-from mxops._core.primitive import Primitive, vjp
+from mxops._core.primitive import Primitive, conjugate, vjp
 from mxops._ops import maths
 from mxops._ops.broadcast import Sum, with_ones
 from mxops._ops.channels import around
 from mxops._ops.copies import as_dtype
 from mxops._ops.elementwise import select
-from mxops._ops.streaming import fused
+from mxops._ops.streaming import fused, sum_of
 
 # CuPy's ufuncs cannot all reduce.
 _WHOLE: dict[np.ufunc, Callable[..., Any]] = {
@@ -73,6 +73,10 @@ def _where_equal(g: Array, x: Array, result: Array) -> Array:
     return select(maths.equal(x, result), g, 0)
 
 
+def _share_of_product(g: Array, x: Array, product: Array) -> Array:
+    return maths.multiply(g, maths.divide(product, x))
+
+
 class Product(_Reduction):
     def forward(self, out: Buffer, x: Buffer) -> None:
         if not reductions.fold(Fold.PRODUCT, x, self.axes, out):
@@ -81,8 +85,8 @@ class Product(_Reduction):
     @vjp("x")
     def grad(self, g: Array, x: Array, result: Array) -> Array:
         # On a GPU, looking for zeros would wait for the work in its queue.
-        if blocks.on_host(x._data) and not (x._data == 0).any():
-            return maths.divide(maths.multiply(g, result), x)
+        if blocks.on_host(x._data) and x._data.all():
+            return fused(_share_of_product, g, x, result)
         # The product of the other elements, found without dividing by a zero.
         total = Sum(x.shape, self.axes)
         is_zero = maths.equal(x, 0)
@@ -152,6 +156,44 @@ class Length(SumOfSquares):
 
 def _per_length(g: Array, length: Array) -> Array:
     return maths.divide(g, select(maths.equal(length, 0), np.inf, length))
+
+
+def squared_magnitude(x: Array) -> Array:
+    if x._dtype in COMPLEXES:
+        return as_dtype(maths.multiply(x, conjugate(x)), real_dtype(x._dtype))
+    return maths.square(x)
+
+
+def _squared_deviation(x: Array, mean: Array) -> Array:
+    return squared_magnitude(maths.subtract(as_dtype(x, mean._dtype), mean))
+
+
+def _deviation_times(g: Array, x: Array, mean: Array, factor: float) -> Array:
+    deviation = maths.subtract(as_dtype(x, mean._dtype), mean)
+    return as_dtype(
+        maths.multiply(deviation, as_dtype(maths.multiply(g, factor), mean._dtype)), x._dtype
+    )
+
+
+@dataclass
+class Variance(Primitive):
+    """The squared deviations of `x` from its own mean, summed and divided by `divisor`."""
+
+    axes: Shape
+    divisor: int
+    constant_in = ("mean",)  # the deviations sum to zero
+    holomorphic = False
+
+    def infer(self, x: Array, mean: Array) -> Spec:
+        return mean.shape, real_dtype(mean._dtype)
+
+    def evaluate(self, x: Array, mean: Array) -> Array:
+        untracked = [Array(array._data, array._device) for array in (x, mean)]
+        return sum_of(_squared_deviation, untracked, self.axes, self.divisor)
+
+    @vjp("x")
+    def grad(self, g: Array, x: Array, mean: Array) -> Array:
+        return fused(_deviation_times, g, x, mean, 2 / self.divisor if self.divisor else np.inf)
 
 
 @dataclass

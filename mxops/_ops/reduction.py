@@ -12,7 +12,6 @@ from mxops._base import modes
 from mxops._base.attributes import ShapeLike, parse_float, parse_int
 from mxops._base.dtypes import (
     BOOL,
-    COMPLEXES,
     FLOAT32,
     FLOAT64,
     INEXACT,
@@ -27,15 +26,13 @@ from mxops._base.dtypes import (
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array
-from mxops._core.primitive import conjugate
 from mxops._core.registry import Operator, operator
-from mxops._core.tape import state
 from mxops._ops import maths
 from mxops._ops.broadcast import Sum, np_broadcast_to
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.creation import as_array, np_array
 from mxops._ops.elementwise import Elementwise, select
-from mxops._ops.folds import ArgExtremum, Extremum, Length, Product, SumOfMagnitudes
+from mxops._ops.folds import ArgExtremum, Extremum, Length, Product, SumOfMagnitudes, Variance
 from mxops._ops.reduced_axes import count_over, nd_axes, np_axes, one_axis, require_elements
 from mxops._ops.streaming import fused, sum_of
 
@@ -93,23 +90,11 @@ def working_dtype(source: DType, result: DType) -> DType:
     return np.result_type(accumulator(source), accumulator(result))
 
 
-def squared_magnitude(x: Array) -> Array:
-    if x._dtype in COMPLEXES:
-        return as_dtype(maths.multiply(x, conjugate(x)), real_dtype(x._dtype))
-    return maths.square(x)
-
-
-def _squared_deviation(x: Array, mean: Array) -> Array:
-    return squared_magnitude(maths.subtract(as_dtype(x, mean._dtype), mean))
-
-
 def moments_over(x: Array, axes: Shape, dtype: DType, ddof: int = 0) -> tuple[Array, Array]:
     """Give the mean and the variance, computed in `dtype`."""
-    if state.recording:  # so that the two gradients of `x` are added before they are rounded
-        x = as_dtype(x, dtype)
     count = count_over(x.shape, axes)
     mean = sum_as(x, axes, dtype, count)
-    return mean, sum_of(_squared_deviation, [x, mean], axes, max(count - ddof, 0))
+    return mean, Variance(axes, max(count - ddof, 0))(x, mean)
 
 
 def floating(dtype: DType) -> DType:

@@ -1,20 +1,16 @@
-"""The normalisations that treat each sample alone: layer, group, instance, L2 and local."""
+"""The normalisations that treat each sample alone: layer, group and instance norm."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from mxops._backend import reductions
 from mxops._backend.interface import Buffer
 from mxops._base.attributes import (
-    REQUIRED,
     cached_plan,
     parse_axis,
     parse_bool,
-    parse_choice,
-    parse_float,
     parse_int,
 )
 from mxops._base.devices import ABSTRACT
@@ -30,11 +26,15 @@ from mxops._core.tape import depend, scope, state
 from mxops._ops import maths
 from mxops._ops.broadcast import sum_to, with_ones
 from mxops._ops.channels import around
-from mxops._ops.copies import as_dtype, copy, view
-from mxops._ops.folds import SumOfSquares, scaled
-from mxops._ops.pooling import pooling
+from mxops._ops.copies import as_dtype, view
 from mxops._ops.reduction import moments_over
-from mxops._ops.standardize import parse_eps, require_parameter, standardized, through_moments
+from mxops._ops.standardize import (
+    parse_eps,
+    require_least_rank,
+    require_parameter,
+    standardized,
+    through_moments,
+)
 from mxops._ops.streaming import fused
 
 _DEFAULT_EPS = 1e-5
@@ -118,11 +118,6 @@ def _with_moments(result: Array, layout: _Layout, data: Array, wanted: Any) -> A
     return [result, *(depend(x, [result]) for x in found)]
 
 
-def _require_rank(shape: Shape, least: int) -> None:
-    if len(shape) < least:
-        raise ArgumentError(f"data must have at least {least} dimensions, got shape {shape}")
-
-
 def _require_parameters(data: Spec, gamma: Spec, beta: Spec, channels: int) -> None:
     require_float("data", data[1])
     require_parameter("gamma", gamma, channels, data[1])
@@ -146,7 +141,7 @@ def _plan_layers(data: Spec, gamma: Spec, beta: Spec, axis: Any, eps: Any) -> _L
 @cached_plan
 def _plan_groups(data: Spec, gamma: Spec, beta: Spec, num_groups: Any, eps: Any) -> _Layout:
     """Take None for a group per channel."""
-    _require_rank(data[0], 3)
+    require_least_rank(data[0], 3)
     batch, channels, inner = around(data[0], 1)
     groups = channels if num_groups is None else parse_int("num_groups", num_groups, minimum=1)
     members, left_over = divmod(channels, max(groups, 1))
@@ -195,54 +190,3 @@ def instance_norm(data: Array, gamma: Array, beta: Array, eps: float = 1e-3) -> 
     """Normalise each channel of each sample."""
     layout = _plan_groups(spec_of(data), spec_of(gamma), spec_of(beta), None, eps)
     return _normalize(layout, data, gamma, beta)
-
-
-@cached_plan
-def _plan_l2(data: Spec, eps: Any, mode: Any) -> tuple[SumOfSquares, float]:
-    shape, dtype = data
-    require_float("data", dtype)
-    mode = parse_choice("mode", mode, ("instance", "channel", "spatial"))
-    _require_rank(shape, 1 if mode == "instance" else 3)
-    axes = tuple(range(2 if mode == "spatial" else 1, 2 if mode == "channel" else len(shape)))
-    return SumOfSquares(axes), parse_eps(eps)
-
-
-@operator("L2Normalization")
-def l2_normalization(
-    data: Array, eps: float = 1e-10, mode: Literal["instance", "channel", "spatial"] = "instance"
-) -> Array:
-    """Scale to unit length each sample, each position's channels, or each channel's positions."""
-    sum_of_squares, eps = _plan_l2(spec_of(data), eps, mode)
-    # The two gradients of `data` are added before they are rounded.
-    x = as_dtype(data, accumulator(data._dtype)) if state.recording else data
-    factor = maths.rsqrt(maths.add(sum_of_squares(x), eps))
-    return as_dtype(fused(scaled, x, factor), data._dtype)
-
-
-def _damped(x: Array, energy: Array, weight: float, knorm: float, beta: float) -> Array:
-    base = maths.add(maths.multiply(energy, weight), knorm)
-    if beta != 0.75:
-        return maths.multiply(x, maths.power(base, -beta))
-    root = maths.sqrt(base)  # roots are several times as quick as a power
-    return maths.divide(x, maths.multiply(root, maths.sqrt(root)))
-
-
-@operator("LRN")
-def lrn(
-    data: Array, alpha: float = 1e-4, beta: float = 0.75, knorm: float = 2, nsize: int = REQUIRED
-) -> Array:
-    """Divide by (knorm + alpha * m) ** beta, where m is the mean square of `nsize` channels."""
-    require_float("data", data._dtype)
-    if data.ndim != 4:
-        raise ArgumentError(f"data must have 4 dimensions, got shape {data.shape}")
-    size = parse_int("nsize", nsize, minimum=1)
-    if not size % 2:
-        raise ArgumentError(f"nsize must be odd, got {nsize!r}")
-    attributes = list(map(parse_float, ("alpha", "knorm", "beta"), (alpha, knorm, beta)))
-    if not data.size:
-        return copy(data)
-    batch, channels, *image = data.shape
-    x = view(as_dtype(data, accumulator(data._dtype)), (batch, channels, math.prod(image)))
-    energy = pooling(maths.square(x), size, "sum", pad=size // 2, layout="NWC")
-    result = fused(_damped, x, energy, attributes[0] / size, *attributes[1:])
-    return view(as_dtype(result, data._dtype), data.shape)

@@ -28,10 +28,11 @@ from mxops._ops.broadcast import broadcast_shapes, with_ones
 from mxops._ops.channels import around, spread
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.creation import positions
-from mxops._ops.elementwise import scalar_array, select
+from mxops._ops.elementwise import select
 from mxops._ops.indexing import pick
 from mxops._ops.promotion import common_dtype
 from mxops._ops.reduction import any_over, sum_over
+from mxops._ops.streaming import fused
 
 
 @dataclass
@@ -99,8 +100,7 @@ def _within_lengths(primitive: Softmax, x: Array, length: Array) -> Array:
     ends = view(as_dtype(length, INT64), with_ones(x.shape, (axis,)))
     places = spread(Array(positions(x.shape[axis], x._device), x._device), x.ndim, axis)
     inside = maths.less(places, ends)
-    nonempty = maths.less(places, maths.maximum(ends, 1))  # an empty row would give 0 / 0
-    return select(inside, primitive(select(nonempty, x, -math.inf)), 0)
+    return fused(select, inside, primitive(fused(_hidden, x, inside, maths.greater(ends, 0))), 0.0)
 
 
 def _softmax(
@@ -165,6 +165,11 @@ def softmax_activation(data: Array, mode: Literal["instance", "channel"] = "inst
     return softmax(data, axis=1)
 
 
+def _hidden(x: Array, inside: Array, nonempty: Array) -> Array:
+    """Put -inf outside a mask, except in an empty row, where that would give 0 / 0."""
+    return select(maths.equal(inside, nonempty), select(inside, x, 0), -math.inf)
+
+
 def _masked_softmax(name: str, log: bool) -> Operator:
     def body(
         data: Array, mask: Array, axis: int = -1, temperature: float = 1.0, normalize: bool = True
@@ -180,11 +185,9 @@ def _masked_softmax(name: str, log: bool) -> Operator:
                 f"mask must broadcast to {data.shape} and have its rank, got shape {mask.shape}"
             )
         inside = as_dtype(mask, BOOL)
-        # An empty row would give 0 / 0 if it were filled with -inf.
         nonempty = any_over(inside, (primitive.axis,))
-        filler = select(nonempty, scalar_array(-math.inf, data._dtype, data._device), 0)
-        shares = primitive(select(inside, data, filler))
-        return select(inside, shares, -math.inf if log else 0)
+        shares = primitive(fused(_hidden, data, inside, nonempty))
+        return fused(select, inside, shares, -math.inf if log else 0.0)
 
     body.__name__ = name
     return operator(name)(body)

@@ -31,6 +31,11 @@ def require_parameter(name: str, parameter: Spec, channels: int, dtype: DType) -
         )
 
 
+def require_least_rank(shape: Shape, least: int) -> None:
+    if len(shape) < least:
+        raise ArgumentError(f"data must have at least {least} dimensions, got shape {shape}")
+
+
 def standardized(x: Array, axes: Shape, eps: float) -> tuple[Array, Array]:
     """Give `x` with mean 0 and variance 1 over `axes`, and the factor that scaled it."""
     mean, variance = moments_over(x, axes, x._dtype)

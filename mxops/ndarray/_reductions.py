@@ -5,6 +5,7 @@ from typing import Any as _Any
 from mxops._frontend import export as _export
 from mxops._ops import normalization as _normalization
 from mxops._ops import reduction as _reduction
+from mxops._ops import rescaling as _rescaling
 from mxops._ops import sample_norms as _sample_norms
 from mxops._ops import softmax as _softmax
 from mxops._ops.statistics import checks as _checks
@@ -23,8 +24,8 @@ BatchNorm_v1 = _function(_normalization.batch_norm_v1)
 LayerNorm = _function(_sample_norms.layer_norm)
 GroupNorm = _function(_sample_norms.group_norm)
 InstanceNorm = _function(_sample_norms.instance_norm)
-L2Normalization = _function(_sample_norms.l2_normalization)
-LRN = _function(_sample_norms.lrn)
+L2Normalization = _function(_rescaling.l2_normalization)
+LRN = _function(_rescaling.lrn)
 
 SoftmaxActivation = _function(_softmax.softmax_activation)
 softmax = _function(_softmax.softmax)

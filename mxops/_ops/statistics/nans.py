@@ -24,6 +24,7 @@ from mxops._ops import maths, reduction
 from mxops._ops.broadcast import np_broadcast_to
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.elementwise import Elementwise, select
+from mxops._ops.folds import squared_magnitude
 from mxops._ops.reduced_axes import count_over, np_axes, one_axis
 from mxops._ops.reduction import (
     Reducer,
@@ -125,7 +126,7 @@ def _spread(name: str, finish: Callable[[Array], Array]) -> Operator:
             valid = maths.logical_and(valid, mask)
         x, count = select(valid, x, 0), sum_as(valid, axes, INT64)
         mean = maths.divide(reduction.sum_over(x, axes), as_dtype(count, x._dtype))
-        squares = reduction.squared_magnitude(select(valid, maths.subtract(x, mean), 0))
+        squares = squared_magnitude(select(valid, maths.subtract(x, mean), 0))
         freedom = maths.subtract(as_dtype(count, squares._dtype), parse_float("ddof", ddof))
         freedom = select(maths.greater(freedom, 0), freedom, math.nan)
         variance = maths.divide(reduction.sum_over(squares, axes), freedom)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mxops._backend import reductions
+from mxops._backend import arithmetic, reductions
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._base.attributes import parse_axis, parse_float, parse_int
@@ -32,6 +33,7 @@ from mxops._ops.broadcast import np_broadcast_to, with_ones
 from mxops._ops.channels import around
 from mxops._ops.copies import as_dtype, copy, view
 from mxops._ops.elementwise import select
+from mxops._ops.indexing import along
 from mxops._ops.padding import padded
 from mxops._ops.reduction import beside, countable, sum_over, widest_of_kind
 from mxops._ops.streaming import fused
@@ -123,14 +125,32 @@ def cumprod(a: Array, axis: int | None = None, dtype: DTypeLike = None) -> Array
     return RunningProduct(position)(as_dtype(x, parse_dtype(dtype, widest_of_kind(a._dtype))))
 
 
-def _neighbours(x: Array, axis: int) -> tuple[Array, Array]:
-    """Give the later and the earlier element of each adjacent pair."""
-    crop = -min(x.shape[axis], 1)
-    return pad_axis(x, axis, crop, 0), pad_axis(x, axis, 0, crop)
+@dataclass
+class Neighbours(Primitive):
+    """Each element along an axis, plus or minus the one before it."""
+
+    axis: int
+    combine: Callable[[Buffer, Buffer, Buffer], object]
+
+    def infer(self, x: Array) -> Spec:
+        shape, axis = x.shape, self.axis
+        return (*shape[:axis], max(shape[axis] - 1, 0), *shape[axis + 1 :]), x._dtype
+
+    def forward(self, out: Buffer, x: Buffer) -> None:
+        later, earlier = x[along(self.axis, slice(1, None))], x[along(self.axis, slice(-1))]
+        blocks.apply(lambda part, *pair: self.combine(*pair, part), out, later, earlier)
+
+    @vjp("x")
+    def grad(self, g: Array) -> Array:
+        paired = self(pad_axis(g, self.axis, 1, 1))
+        return paired if self.combine is arithmetic.add else maths.negative(paired)
+
+    def fit(self, gradient: Array, shape: Shape) -> Array:
+        return gradient if shape[self.axis] else pad_axis(gradient, self.axis, -1, 0)
 
 
 def _differences(x: Array, axis: int) -> Array:
-    return (maths.not_equal if x._dtype == BOOL else maths.subtract)(*_neighbours(x, axis))
+    return Neighbours(axis, np.not_equal if x._dtype == BOOL else arithmetic.subtract)(x)
 
 
 def _as_border(value: Any, a: Array, shape: Shape) -> Array:
@@ -169,7 +189,7 @@ def _inexact(x: Array) -> Array:
 def trapz(y: Array, x: Array | None = None, dx: Any = 1.0, axis: int = -1) -> Array:
     """Integrate along `axis` by the trapezoidal rule, at the points `x` or at steps of `dx`."""
     position = parse_axis("axis", axis, y.ndim)
-    heights = maths.add(*_neighbours(_inexact(y), position))
+    heights = Neighbours(position, arithmetic.add)(_inexact(y))
     if x is None:
         widths = beside(y, dx) if isinstance(dx, Array) else beside(y, dx, heights._dtype)
     elif x.ndim == 1:
