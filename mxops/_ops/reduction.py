@@ -127,13 +127,21 @@ def parse_where(where: Any, a: Array) -> Array | None:
     return np_broadcast_to(beside(a, where, BOOL), a.shape)
 
 
-def nd_reduction(name: str, reduce: Reducer) -> Operator:
+def _dropped(fresh: Array, shape: Shape) -> Array:
+    """Take the reduced axes from a result that nothing else holds. Only the tape needs a view."""
+    if fresh._edge is not None:
+        return view(fresh, shape)
+    fresh._data = fresh._data.reshape(shape)
+    return fresh
+
+
+def _nd_reduction(name: str, reduce: Reducer) -> Operator:
     def body(
         data: Array, axis: ShapeLike = (), keepdims: bool = False, exclude: bool = False
     ) -> Array:
         """Reduce over `axis`, over the other axes with `exclude`, or over all by default."""
         axes, shape = nd_axes(data.shape, axis, keepdims, exclude)
-        return view(reduce(data, axes), shape)
+        return _dropped(reduce(data, axes), shape)
 
     body.__name__ = name
     return operator(name)(body)
@@ -158,7 +166,7 @@ def _np_accumulation(
         total = reduce(a, axes, working_dtype(a._dtype, result))
         if initial is not None:
             total = combine(total, np_broadcast_to(beside(a, initial, total._dtype), ()))
-        return view(as_dtype(total, result), shape)
+        return _dropped(as_dtype(total, result), shape)
 
     body.__name__ = name
     return operator(f"_npi_{name}")(body)
@@ -168,7 +176,7 @@ def np_reduction(name: str, reduce: Reducer) -> Operator:
     def body(a: Array, axis: ShapeLike = None, keepdims: bool = False) -> Array:
         """Reduce over `axis`, or over all axes by default."""
         axes, shape = np_axes(a.shape, axis, keepdims)
-        return view(reduce(a, axes), shape)
+        return _dropped(reduce(a, axes), shape)
 
     body.__name__ = name
     return operator(f"_npi_{name}")(body)
@@ -187,7 +195,7 @@ def np_mean(
     axes, shape = np_axes(a.shape, axis, keepdims)
     result = parse_dtype(dtype, floating(a._dtype))
     mean = sum_as(a, axes, fractional_dtype(a._dtype, result), count_over(a.shape, axes))
-    return view(as_dtype(mean, result), shape)
+    return _dropped(as_dtype(mean, result), shape)
 
 
 def _np_spread(name: str, finish: Callable[[Array], Array]) -> Operator:
@@ -203,7 +211,7 @@ def _np_spread(name: str, finish: Callable[[Array], Array]) -> Operator:
         result = parse_dtype(dtype, real_dtype(floating(a._dtype)))
         wide = accumulator(fractional_dtype(a._dtype, result))
         _, variance = moments_over(a, axes, wide, parse_int("ddof", ddof))
-        return view(as_dtype(finish(variance), result), shape)
+        return _dropped(as_dtype(finish(variance), result), shape)
 
     body.__name__ = name
     return operator(f"_npi_{name}")(body)
@@ -230,7 +238,7 @@ def _nd_search(name: str, kind: Fold) -> Operator:
         axes, shape = nd_axes(data.shape, one_axis(axis), keepdims)
         found = _positions_over(data, axes, kind)
         dtype = _nd_index_dtype(data._dtype, count_over(data.shape, axes))
-        return view(as_dtype(found, dtype), shape)
+        return _dropped(as_dtype(found, dtype), shape)
 
     body.__name__ = name
     return operator(name)(body)
@@ -240,7 +248,7 @@ def _np_search(name: str, kind: Fold) -> Operator:
     def body(data: Array, axis: int | None = None, keepdims: bool = False) -> Array:
         """Find the first extreme element along `axis`, or in the flattened array by default."""
         axes, shape = np_axes(data.shape, one_axis(axis), keepdims)
-        return view(_positions_over(data, axes, kind), shape)
+        return _dropped(_positions_over(data, axes, kind), shape)
 
     body.__name__ = name
     return operator(f"_npi_{name}")(body)
@@ -254,13 +262,13 @@ def _replace_nan(x: Array, instead: float) -> Array:
     return select(maths.isnan(x), instead, x)
 
 
-nd_sum = nd_reduction("sum", sum_over)
-nd_mean = nd_reduction("mean", mean_over)
-nd_prod = nd_reduction("prod", product_over)
-nd_max = nd_reduction("max", max_over)
-nd_min = nd_reduction("min", min_over)
-nd_nansum = nd_reduction("nansum", lambda x, axes: sum_over(without_nan(x, 0), axes))
-nd_nanprod = nd_reduction("nanprod", lambda x, axes: product_over(without_nan(x, 1), axes))
+nd_sum = _nd_reduction("sum", sum_over)
+nd_mean = _nd_reduction("mean", mean_over)
+nd_prod = _nd_reduction("prod", product_over)
+nd_max = _nd_reduction("max", max_over)
+nd_min = _nd_reduction("min", min_over)
+nd_nansum = _nd_reduction("nansum", lambda x, axes: sum_over(without_nan(x, 0), axes))
+nd_nanprod = _nd_reduction("nanprod", lambda x, axes: product_over(without_nan(x, 1), axes))
 nd_argmax = _nd_search("argmax", Fold.MAXIMUM)
 nd_argmin = _nd_search("argmin", Fold.MINIMUM)
 
@@ -291,7 +299,7 @@ def moments(data: Array, axes: ShapeLike = None, keepdims: bool = False) -> list
     require_real("data", data._dtype)
     reduced, shape = nd_axes(data.shape, axes, keepdims)
     wide = accumulator(fractional_dtype(data._dtype, data._dtype))
-    return [view(as_dtype(x, data._dtype), shape) for x in moments_over(data, reduced, wide)]
+    return [_dropped(as_dtype(x, data._dtype), shape) for x in moments_over(data, reduced, wide)]
 
 
 @operator("norm")
@@ -309,4 +317,4 @@ def norm(
         raise ArgumentError(f"ord must be 1 or 2, got {ord!r}")
     result = parse_dtype(out_dtype, data._dtype, "out_dtype")
     x = as_dtype(data, fractional_dtype(data._dtype, result))
-    return view(as_dtype((SumOfMagnitudes if order == 1 else Length)(axes)(x), result), shape)
+    return _dropped(as_dtype((SumOfMagnitudes if order == 1 else Length)(axes)(x), result), shape)

@@ -93,7 +93,7 @@ def _plan_softmax(
 
 def _within_lengths(primitive: Softmax, x: Array, length: Array) -> Array:
     """Normalise only the first `length` entries of each row, and zero the others."""
-    axis = primitive.axis
+    axis = parse_axis("axis", primitive.axis, x.ndim)
     expected = x.shape[:axis] + x.shape[axis + 1 :]
     if length.shape not in (expected, expected or (1,)):
         raise ArgumentError(f"length must have shape {expected}, got {length.shape}")
@@ -185,7 +185,7 @@ def _masked_softmax(name: str, log: bool) -> Operator:
                 f"mask must broadcast to {data.shape} and have its rank, got shape {mask.shape}"
             )
         inside = as_dtype(mask, BOOL)
-        nonempty = any_over(inside, (primitive.axis,))
+        nonempty = any_over(inside, (primitive.axis,) if data.ndim else ())
         shares = primitive(fused(_hidden, data, inside, nonempty))
         return fused(select, inside, shares, -math.inf if log else 0.0)
 

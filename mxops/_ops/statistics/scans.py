@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mxops._backend import arithmetic, reductions
+from mxops._backend import reductions
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._base.attributes import parse_axis, parse_float, parse_int
@@ -130,7 +129,7 @@ class Neighbours(Primitive):
     """Each element along an axis, plus or minus the one before it."""
 
     axis: int
-    combine: Callable[[Buffer, Buffer, Buffer], object]
+    combine: np.ufunc
 
     def infer(self, x: Array) -> Spec:
         shape, axis = x.shape, self.axis
@@ -138,19 +137,19 @@ class Neighbours(Primitive):
 
     def forward(self, out: Buffer, x: Buffer) -> None:
         later, earlier = x[along(self.axis, slice(1, None))], x[along(self.axis, slice(-1))]
-        blocks.apply(lambda part, *pair: self.combine(*pair, part), out, later, earlier)
+        blocks.apply(lambda part, *pair: self.combine(*pair, out=part), out, later, earlier)
 
     @vjp("x")
     def grad(self, g: Array) -> Array:
         paired = self(pad_axis(g, self.axis, 1, 1))
-        return paired if self.combine is arithmetic.add else maths.negative(paired)
+        return paired if self.combine is np.add else maths.negative(paired)
 
     def fit(self, gradient: Array, shape: Shape) -> Array:
         return gradient if shape[self.axis] else pad_axis(gradient, self.axis, -1, 0)
 
 
 def _differences(x: Array, axis: int) -> Array:
-    return Neighbours(axis, np.not_equal if x._dtype == BOOL else arithmetic.subtract)(x)
+    return Neighbours(axis, np.not_equal if x._dtype == BOOL else np.subtract)(x)
 
 
 def _as_border(value: Any, a: Array, shape: Shape) -> Array:
@@ -189,7 +188,7 @@ def _inexact(x: Array) -> Array:
 def trapz(y: Array, x: Array | None = None, dx: Any = 1.0, axis: int = -1) -> Array:
     """Integrate along `axis` by the trapezoidal rule, at the points `x` or at steps of `dx`."""
     position = parse_axis("axis", axis, y.ndim)
-    heights = Neighbours(position, arithmetic.add)(_inexact(y))
+    heights = Neighbours(position, np.add)(_inexact(y))
     if x is None:
         widths = beside(y, dx) if isinstance(dx, Array) else beside(y, dx, heights._dtype)
     elif x.ndim == 1:
