@@ -13,6 +13,7 @@ from table import ROWS
 from test_mxnet import NATIVE_KERNELS, PEERS
 
 DRAWS = 40
+MARKS = 5  # the one input, of hawkesll, that MXNet wants as integers
 
 
 def has_labels_and_a_path(call, results):
@@ -54,9 +55,10 @@ def cases(tmp_path_factory):
         hawkes = row.name.endswith("hawkesll")  # MXNet has only some of its gradients
         row = dataclasses.replace(row, draws=DRAWS, constants=range(8 * hawkes))
         for call in row.calls():
-            call = call.map(lambda x: x.astype(np.float32))
-            if hawkes:
-                call.inputs[6] = call.inputs[6].astype(np.float32)
+            call.inputs = [
+                x if hawkes and position == MARKS else x.astype(np.float32)
+                for position, x in enumerate(call.inputs)
+            ]
             results, gradients = evaluate(row, call)
             if (COMPARABLE[row.name] or (lambda *_: True))(call, results):
                 found.append((row.name, call, results + gradients))

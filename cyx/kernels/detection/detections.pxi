@@ -71,5 +71,6 @@ def detections(out, probabilities, offsets, anchors, variances, DetectionOptions
         reals(probabilities), reals(offsets), reals(anchors), <Detection *>data_of(out),
         shape_of(probabilities, 1), count, code_of(variances), options,
     )
-    cdef size_t scratch = space(count, sizeof(Detection) + 2 * sizeof(real)) + suppression_space(count)
+    cdef size_t scratch = space(count, sizeof(Detection) + 2 * sizeof(real))
+    scratch += suppression_space(count)
     parallel_for(detections_job, &call, images, scratch, 200 * <double>(images * count))

@@ -16,7 +16,7 @@ cdef inline size_t matching_space(index_t rows, index_t columns) noexcept nogil:
 cdef Entry best_column(
     const real *scores, const real *signs, index_t columns, real threshold
 ) noexcept nogil:
-    """Find the first best column, or -1 if none exceeds the threshold. A taken one's sign is NaN."""
+    """Find the first best column, or -1 if none is good enough. A taken one's sign is NaN."""
     cdef vec best = splat(threshold), score
     cdef index_t at = 0
     while at < columns:
@@ -87,7 +87,8 @@ cdef void bipartite_job(const void *context, index_t image, void *scratch) noexc
 
 
 def bipartite(column_of, row_of, scores, index_t images, real sign, real threshold, index_t most):
-    cdef index_t rows = shape_of(scores, scores.ndim - 2), columns = shape_of(scores, scores.ndim - 1)
+    cdef index_t rows = shape_of(scores, scores.ndim - 2)
+    cdef index_t columns = shape_of(scores, scores.ndim - 1)
     cdef Matching task = Matching(rows, columns, sign, sign * threshold, most)
     cdef Bipartite call = Bipartite(reals(scores), reals(column_of), reals(row_of), task)
     cdef size_t scratch = space(rows, sizeof(index_t)) + matching_space(rows, columns)

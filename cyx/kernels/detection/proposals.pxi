@@ -35,7 +35,8 @@ cdef real propose(
             box[k] += offsets[k]
     else:
         frame = read_frame(box, False)
-        decode_box(&call.code, offsets, Frame(frame.x, frame.y, frame.width + 1, frame.height + 1), 1, box)
+        frame.width, frame.height = frame.width + 1, frame.height + 1
+        decode_box(&call.code, offsets, frame, 1, box)
     for k in range(4):
         box[k] = clamp(box[k], info[1 - k % 2] - 1)
     if box[2] - box[0] + 1 < least or box[3] - box[1] + 1 < least:

@@ -1,4 +1,4 @@
-# Greedy non-maximum suppression: boxes come best first, and stay unless one that stayed covers them.
+# Greedy non-maximum suppression: boxes come best first, and stay unless a survivor covers them.
 
 cdef struct Survivors:
     Boxes boxes
@@ -86,7 +86,8 @@ cdef void nms_job(const void *context, index_t image, void *scratch) noexcept no
             call.out[place * width + k] = row[k]
         corners = call.out + place * width + options.coord_start
         if options.centered_in and not options.centered_out:
-            corners[0], corners[1], corners[2], corners[3] = box.left, box.top, box.right, box.bottom
+            corners[0], corners[1] = box.left, box.top
+            corners[2], corners[3] = box.right, box.bottom
         elif options.centered_out and not options.centered_in:
             (<Frame *>corners)[0] = read_frame(corners, False)
         call.sources[place] = i
@@ -98,5 +99,5 @@ def nms(out, sources, data, NmsOptions options):
     """Write each image's surviving rows, and their numbers among all rows. Pad both with -1."""
     cdef index_t count = shape_of(data, data.ndim - 2), width = shape_of(data, data.ndim - 1)
     cdef Nms call = Nms(reals(data), reals(out), <int64_t *>data_of(sources), count, width, options)
-    cdef index_t rows = sources.size
-    parallel_for(nms_job, &call, rows // max(count, 1), suppression_space(count), 200 * <double>rows)
+    cdef index_t rows = sources.size, images = rows // max(count, 1)
+    parallel_for(nms_job, &call, images, suppression_space(count), 200 * <double>rows)
