@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import numbers
 from typing import Any
 
@@ -18,9 +17,6 @@ from mxops._base import blocks, modes
 from mxops._base.attributes import (
     ShapeLike,
     cached_plan,
-    parse_bool,
-    parse_float,
-    parse_int,
     parse_shape,
     require_default,
 )
@@ -29,7 +25,6 @@ from mxops._base.dtypes import (
     BFLOAT16,
     FLOAT32,
     FLOAT64,
-    INEXACT,
     INT64,
     DType,
     DTypeLike,
@@ -284,103 +279,3 @@ def positions(count: int, device: Context) -> Buffer:
     out = allocate((count,), INT64, device)
     count_into(out, 0, 1)
     return out
-
-
-def progression(
-    start: float, step: float, shape: Shape, dtype: DType, device: Context, repeat: int = 1
-) -> Array:
-    """Fill an array, in the order of memory, with `start + i // repeat * step`."""
-    out = allocate_result(shape, dtype, device)
-    if out.size and device is not ABSTRACT:
-        flat = out.reshape(-1)
-        if repeat == 1:
-            count_into(flat, start, step)
-        else:
-            whole = flat.size // repeat
-            values = allocate((whole + 1,), dtype, device)
-            count_into(values, start, step)
-            strided.assign(flat[whole * repeat :], values[whole:])
-            if whole:
-                strided.assign(flat[: whole * repeat].reshape(-1, repeat), values[:whole, None])
-    return Array(out, device)
-
-
-def parse_finite(name: str, value: Any) -> float:
-    """Read a finite number. An integer stays one if it fits 64 bits."""
-    number = parse_float(name, value)
-    if not math.isfinite(number):
-        raise ArgumentError(f"{name} must be finite, got {value!r}")
-    return int(value) if isinstance(value, (int, np.integer)) and abs(number) < 2**63 else number
-
-
-def in_steps_of(dtype: DType, start: float, step: float) -> tuple[float, float]:
-    """Truncate where an integer array starts, and its step, as MXNet does before it counts."""
-    if dtype in INEXACT:
-        return start, step
-    return parse_finite("start", int(start)), parse_finite("step", int(step))
-
-
-@operator("_arange")
-def arange(
-    start: float,
-    stop: float | None = None,
-    step: float = 1,
-    repeat: int = 1,
-    infer_range: bool | None = None,
-    ctx: Context | None = None,
-    dtype: DTypeLike = None,
-) -> Array:
-    """Count from `start` up to but not including `stop`, giving each value `repeat` times."""
-    if infer_range is not None:  # only a graph can have a shape to infer the range from
-        parse_bool("infer_range", infer_range)
-    if stop is None:
-        start, stop = 0, start
-    start, stop = parse_finite("start", start), parse_finite("stop", stop)
-    step = parse_finite("step", 1 if step is None else step)
-    if not step:
-        raise ArgumentError("step must not be 0")
-    count = max(math.ceil(parse_finite("the number of steps", (stop - start) / step)), 0)
-    times, chosen = parse_int("repeat", repeat, minimum=1), parse_dtype(dtype, FLOAT32)
-    start, step = in_steps_of(chosen, start, step)
-    return progression(start, step, (count * times,), chosen, parse_device(ctx), times)
-
-
-@operator("_npi_arange")
-def np_arange(
-    start: float,
-    stop: float | None = None,
-    step: float = 1,
-    dtype: DTypeLike = None,
-    ctx: Context | None = None,
-) -> Array:
-    """Count from `start` up to but not including `stop`."""
-    default = INT64 if modes.current().dtype else FLOAT32
-    return arange(start, stop, step, ctx=ctx, dtype=parse_dtype(dtype, default))
-
-
-@operator("_npi_eye")
-def eye(
-    N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = None, ctx: Context | None = None
-) -> Array:
-    """Make an N by M matrix with ones on its k-th diagonal."""
-    rows, offset = parse_int("N", N, minimum=0), parse_int("k", k)
-    result = np_zeros((rows, rows if M is None else parse_int("M", M, minimum=0)), dtype, ctx=ctx)
-    below = result._data[max(-offset, 0) :]
-    width = below.shape[1]
-    diagonal = below.reshape(below.size)[max(offset, 0) :: width + 1]
-    blocks.assign(diagonal[: max(width - max(offset, 0), 0)], 1)
-    return result
-
-
-@operator("_eye")
-def nd_eye(
-    N: int, M: int = 0, k: int = 0, ctx: Context | None = None, dtype: DTypeLike = None
-) -> Array:
-    """Make an N by M matrix with ones on its k-th diagonal. It is square if M is 0."""
-    return eye(N, parse_int("M", M) or None, k, parse_dtype(dtype, FLOAT32), ctx)
-
-
-@operator("_npi_identity")
-def identity(n: int, dtype: DTypeLike = None, ctx: Context | None = None) -> Array:
-    """Make an n by n identity matrix."""
-    return eye(parse_int("n", n, minimum=0), dtype=dtype, ctx=ctx)

@@ -12,7 +12,7 @@ from mxops._backend.interface import Buffer
 from mxops._base import blocks, modes
 from mxops._base.attributes import cached_plan, parse_axis, parse_bool, parse_int
 from mxops._base.devices import Context, parse_device
-from mxops._base.dtypes import BOOL, INT64, DTypeLike, parse_dtype
+from mxops._base.dtypes import BOOL, FLOAT32, INT64, DTypeLike, parse_dtype
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec
@@ -23,7 +23,7 @@ from mxops._core.storage import copy_of
 from mxops._core.writing import require_writable
 from mxops._ops.broadcast import Broadcast
 from mxops._ops.copies import view
-from mxops._ops.creation import np_array, positions
+from mxops._ops.creation import np_array, np_zeros, positions
 from mxops._ops.indexing import set_item
 from mxops._ops.padding import resize
 
@@ -166,6 +166,33 @@ def triu(m: Array, k: int = 0) -> Array:
 def _matrix_shape(rows: int, columns: int | None, names: str) -> tuple[int, int]:
     height = parse_int(names[0], rows, minimum=0)
     return height, height if columns is None else parse_int(names[1], columns, minimum=0)
+
+
+@operator("_npi_eye")
+def eye(
+    N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = None, ctx: Context | None = None
+) -> Array:
+    """Make an N by M matrix with ones on its k-th diagonal."""
+    result, offset = np_zeros(_matrix_shape(N, M, "NM"), dtype, ctx=ctx), parse_int("k", k)
+    below = result._data[max(-offset, 0) :]
+    width = below.shape[1]
+    ones = below.reshape(below.size)[max(offset, 0) :: width + 1]
+    blocks.assign(ones[: max(width - max(offset, 0), 0)], 1)
+    return result
+
+
+@operator("_eye")
+def nd_eye(
+    N: int, M: int = 0, k: int = 0, ctx: Context | None = None, dtype: DTypeLike = None
+) -> Array:
+    """Make an N by M matrix with ones on its k-th diagonal. It is square if M is 0."""
+    return eye(N, parse_int("M", M) or None, k, parse_dtype(dtype, FLOAT32), ctx)
+
+
+@operator("_npi_identity")
+def identity(n: int, dtype: DTypeLike = None, ctx: Context | None = None) -> Array:
+    """Make an n by n identity matrix."""
+    return eye(parse_int("n", n, minimum=0), dtype=dtype, ctx=ctx)
 
 
 @operator("_npi_tri")

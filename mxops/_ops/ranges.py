@@ -1,4 +1,4 @@
-"""Arrays that are functions of position: even spacings, tapering windows and grids of indices."""
+"""Evenly spaced values, and the tapering windows that are made from them."""
 
 from __future__ import annotations
 
@@ -12,29 +12,100 @@ from mxops._backend.interface import Buffer
 from mxops._backend.progression import count_into
 from mxops._base import blocks, modes
 from mxops._base.attributes import (
-    ShapeLike,
     parse_axis,
     parse_bool,
-    parse_choice,
     parse_float,
     parse_int,
-    parse_ints,
-    parse_shape,
 )
 from mxops._base.devices import ABSTRACT, Context, parse_device
-from mxops._base.dtypes import BOOL, FLOAT32, FLOAT64, FLOATS, INT64, DType, DTypeLike, parse_dtype
+from mxops._base.dtypes import (
+    FLOAT32,
+    FLOAT64,
+    INEXACT,
+    INT64,
+    DType,
+    DTypeLike,
+    parse_dtype,
+)
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array
 from mxops._core.destination import allocate_result
 from mxops._core.registry import Operator, operator
-from mxops._core.storage import allocate, copy_of
+from mxops._core.storage import allocate
 from mxops._core.tape import depend
-from mxops._ops import maths
-from mxops._ops.arrange import with_size
-from mxops._ops.broadcast import broadcast_arrays
-from mxops._ops.copies import as_dtype, copy_as, view
-from mxops._ops.creation import filled, in_steps_of, parse_finite, progression
+
+
+def progression(
+    start: float, step: float, shape: Shape, dtype: DType, device: Context, repeat: int = 1
+) -> Array:
+    """Fill an array, in the order of memory, with `start + i // repeat * step`."""
+    out = allocate_result(shape, dtype, device)
+    if out.size and device is not ABSTRACT:
+        flat = out.reshape(-1)
+        if repeat == 1:
+            count_into(flat, start, step)
+        else:
+            whole = flat.size // repeat
+            values = allocate((whole + 1,), dtype, device)
+            count_into(values, start, step)
+            strided.assign(flat[whole * repeat :], values[whole:])
+            if whole:
+                strided.assign(flat[: whole * repeat].reshape(-1, repeat), values[:whole, None])
+    return Array(out, device)
+
+
+def parse_finite(name: str, value: Any) -> float:
+    """Read a finite number. An integer stays one if it fits 64 bits."""
+    number = parse_float(name, value)
+    if not math.isfinite(number):
+        raise ArgumentError(f"{name} must be finite, got {value!r}")
+    return int(value) if isinstance(value, (int, np.integer)) and abs(number) < 2**63 else number
+
+
+def in_steps_of(dtype: DType, start: float, step: float) -> tuple[float, float]:
+    """Truncate where an integer array starts, and its step, as MXNet does before it counts."""
+    if dtype in INEXACT:
+        return start, step
+    return parse_finite("start", int(start)), parse_finite("step", int(step))
+
+
+@operator("_arange")
+def arange(
+    start: float,
+    stop: float | None = None,
+    step: float = 1,
+    repeat: int = 1,
+    infer_range: bool | None = None,
+    ctx: Context | None = None,
+    dtype: DTypeLike = None,
+) -> Array:
+    """Count from `start` up to but not including `stop`, giving each value `repeat` times."""
+    if infer_range is not None:  # only a graph can have a shape to infer the range from
+        parse_bool("infer_range", infer_range)
+    if stop is None:
+        start, stop = 0, start
+    start, stop = parse_finite("start", start), parse_finite("stop", stop)
+    step = parse_finite("step", 1 if step is None else step)
+    if not step:
+        raise ArgumentError("step must not be 0")
+    count = max(math.ceil(parse_finite("the number of steps", (stop - start) / step)), 0)
+    times, chosen = parse_int("repeat", repeat, minimum=1), parse_dtype(dtype, FLOAT32)
+    start, step = in_steps_of(chosen, start, step)
+    return progression(start, step, (count * times,), chosen, parse_device(ctx), times)
+
+
+@operator("_npi_arange")
+def np_arange(
+    start: float,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: DTypeLike = None,
+    ctx: Context | None = None,
+) -> Array:
+    """Count from `start` up to but not including `stop`."""
+    default = INT64 if modes.current().dtype else FLOAT32
+    return arange(start, stop, step, ctx=ctx, dtype=parse_dtype(dtype, default))
 
 
 def spacing(start: float, stop: float, num: int, endpoint: bool) -> float:
@@ -100,6 +171,8 @@ def logspace(
     parse_axis("axis", axis, 1)
     number, chosen = parse_float("base", base), parse_dtype(dtype, modes.default_float())
     powers = linspace(start, stop, num, endpoint, ctx, FLOAT64)
+    if chosen == FLOAT32 and 0 < number < math.inf:  # quicker, and rounding hides its error
+        return _mapped(lambda x: np.exp(x * math.log(number)), powers, chosen)
     return _mapped(lambda x: np.power(number, x), powers, chosen)
 
 
@@ -140,86 +213,3 @@ def arange_like(
     start, step = in_steps_of(data._dtype, parse_finite("start", start), parse_finite("step", step))
     times, device = parse_int("repeat", repeat, minimum=1), parse_device(ctx, data._device)
     return depend(progression(start, step, shape, data._dtype, device, times), [data])
-
-
-@operator("shape_array")
-def shape_array(data: Array) -> Array:
-    """Give the shape as an int64 vector."""
-    return depend(filled((data.ndim,), np.array(data.shape, INT64), INT64, data._device), [data])
-
-
-@operator("size_array")
-def size_array(data: Array) -> Array:
-    """Give the number of elements as an int64 vector of one."""
-    return depend(filled((1,), data.size, INT64, data._device), [data])
-
-
-def _lengthwise(axis: int, size: int, ndim: int) -> Shape:
-    """Give the shape of a vector that lies along one of `ndim` axes."""
-    return with_size((1,) * ndim, axis, size)
-
-
-def _write_positions(out: Buffer, axis: int, device: Context) -> None:
-    """Give each element its own index along an axis."""
-    if out.size and device is not ABSTRACT:
-        line = allocate((out.shape[axis],), out.dtype, device)
-        count_into(line, 0, 1)
-        strided.assign(out, line.reshape(_lengthwise(axis, line.size, out.ndim)))
-
-
-@operator("_contrib_index_array")
-def index_array(data: Array, axes: ShapeLike = None) -> Array:
-    """Give each element's indices along `axes`, or along all of them, on a new last axis."""
-    listed = range(data.ndim) if axes is None else parse_ints("axes", axes)
-    chosen = [parse_axis("axes", axis, data.ndim) for axis in listed]
-    out = allocate_result((*data.shape, len(chosen)), INT64, data._device)
-    for column, axis in enumerate(chosen):
-        _write_positions(out[..., column], axis, data._device)
-    return depend(Array(out, data._device), [data])
-
-
-@operator("_npi_indices")
-def indices(dimensions: ShapeLike, dtype: DTypeLike = None, ctx: Context | None = None) -> Array:
-    """Give the indices of each element of a grid, on a new first axis."""
-    shape, device = parse_shape("dimensions", dimensions), parse_device(ctx)
-    out = allocate_result((len(shape), *shape), parse_dtype(dtype, INT64), device)
-    for axis in range(len(shape)):
-        _write_positions(out[axis], axis, device)
-    return Array(out, device)
-
-
-def meshgrid(
-    *xi: Array, indexing: str = "xy", sparse: bool = False, copy: bool = True
-) -> list[Array]:
-    """Spread each vector along its own axis of a grid. 'xy' exchanges the first two axes."""
-    parse_bool("copy", copy)  # copies serve wherever views would
-    axes = list(range(len(xi)))
-    if parse_choice("indexing", indexing, ("xy", "ij")) == "xy":
-        axes[:2] = reversed(axes[:2])
-    reshaped = copy_as if parse_bool("sparse", sparse) else view
-    lines = [reshaped(x, _lengthwise(at, x.size, len(xi))) for at, x in zip(axes, xi, strict=True)]
-    return broadcast_arrays(*lines) if reshaped is view else lines
-
-
-def _as_indices(x: Array) -> Array:
-    if x.ndim != 1:
-        raise ArgumentError(f"each input must have 1 dimension, got shape {x.shape}")
-    if x._dtype == BOOL:
-        return Array(copy_of(np.nonzero(x._data)[0], INT64), x._device)
-    return x if x.size else as_dtype(x, INT64)
-
-
-def ix_(*args: Array) -> tuple[Array, ...]:
-    """Shape vectors of indices, or masks, so that together they select every combination."""
-    return tuple(meshgrid(*map(_as_indices, args), indexing="ij", sparse=True))
-
-
-def vander(x: Array, N: int | None = None, increasing: bool = False) -> Array:
-    """Make the matrix whose N columns are the powers of a vector."""
-    if x.ndim != 1:
-        raise ArgumentError(f"x must have 1 dimension, got shape {x.shape}")
-    count = x.size if N is None else parse_int("N", N, minimum=0)
-    start, step = (0, 1) if parse_bool("increasing", increasing) else (count - 1, -1)
-    dtype = FLOAT64 if x._dtype in FLOATS else np.promote_types(x._dtype, INT64)
-    exponents = progression(start, step, (count,), dtype, x._device)
-    return maths.power(view(as_dtype(x, dtype), (x.size, 1)), exponents)

@@ -23,7 +23,8 @@ from mxops._ops.indexing import Index, along, take
 
 def _whole(lengths: Buffer, steps: int) -> Buffer:
     """Truncate lengths, which are often floats, and keep them within `steps`."""
-    return np.minimum(np.maximum(lengths.astype(INT64), 0), steps)
+    whole: Buffer = np.minimum(np.maximum(lengths.astype(INT64), 0), steps)
+    return whole
 
 
 def _by_time(steps: int, like: Buffer) -> Buffer:

@@ -8,6 +8,7 @@ from mxops._ops import broadcast as _broadcast
 from mxops._ops import copies as _copies
 from mxops._ops import creation as _creation
 from mxops._ops import diagonals as _diagonals
+from mxops._ops import grids as _grids
 from mxops._ops import joining as _joining
 from mxops._ops import padding as _padding
 from mxops._ops import ranges as _ranges
@@ -28,7 +29,7 @@ empty = _function(_creation.empty)
 zeros = _function(_creation.zeros)
 ones = _function(_creation.ones)
 full = _function(_creation.full, _dtype_of_out)
-arange = _function(_creation.arange)
+arange = _function(_ranges.arange)
 zeros_like = _function(_creation.zeros_like)
 ones_like = _function(_creation.ones_like)
 identity = _function(_copies.copy)
@@ -54,10 +55,10 @@ diag = _function(_diagonals.diag)
 SequenceMask = _function(_sequences.sequence_mask)
 SequenceLast = _function(_sequences.sequence_last)
 SequenceReverse = _function(_sequences.sequence_reverse)
-eye = _function(_creation.nd_eye)
+eye = _function(_diagonals.nd_eye)
 linspace = _function(_ranges.linspace)
-shape_array = _function(_ranges.shape_array)
-size_array = _function(_ranges.size_array)
+shape_array = _function(_grids.shape_array)
+size_array = _function(_grids.size_array)
 amp_cast = _function(_copies.amp_cast)
 amp_multicast = _function(_copies.amp_multicast)
 cast_storage = _function(_copies.cast_storage)

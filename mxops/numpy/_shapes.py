@@ -10,6 +10,7 @@ from mxops._ops import copies as _copies
 from mxops._ops import creation as _creation
 from mxops._ops import diagonals as _diagonals
 from mxops._ops import editing as _editing
+from mxops._ops import grids as _grids
 from mxops._ops import joining as _joining
 from mxops._ops import padding as _padding
 from mxops._ops import ranges as _ranges
@@ -31,9 +32,9 @@ empty_like = _function(_creation.empty_like)
 zeros_like = _function(_creation.zeros_like, _data_as_a)
 ones_like = _function(_creation.ones_like, _data_as_a)
 full_like = _function(_creation.full_like)
-arange = _function(_creation.np_arange)
-eye = _function(_creation.eye)
-identity = _function(_creation.identity)
+arange = _function(_ranges.np_arange)
+eye = _function(_diagonals.eye)
+identity = _function(_diagonals.identity)
 copy = _function(_copies.copy, _data_as_a)
 
 _linspace = _function(_ranges.np_linspace)
@@ -41,10 +42,10 @@ logspace = _function(_ranges.logspace)
 hanning = _function(_ranges.hanning)
 hamming = _function(_ranges.hamming)
 blackman = _function(_ranges.blackman)
-indices = _function(_ranges.indices)
-meshgrid = _function(_ranges.meshgrid, _array_like())
-ix_ = _function(_ranges.ix_, _array_like())
-vander = _function(_ranges.vander, _array_like("x"))
+indices = _function(_grids.indices)
+meshgrid = _function(_grids.meshgrid, _array_like())
+ix_ = _function(_grids.ix_, _array_like())
+vander = _function(_grids.vander, _array_like("x"))
 
 ndim = _function(_reshape.ndim_of, _array_like("a"))
 size = _function(_reshape.size_of, _array_like("a"))

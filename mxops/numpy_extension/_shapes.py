@@ -3,6 +3,7 @@
 from mxops._ops import arrange as _arrange
 from mxops._ops import broadcast as _broadcast
 from mxops._ops import copies as _copies
+from mxops._ops import grids as _grids
 from mxops._ops import padding as _padding
 from mxops._ops import ranges as _ranges
 from mxops._ops import reshape as _reshape
@@ -21,4 +22,4 @@ sequence_last = _function(_sequences.sequence_last)
 sequence_reverse = _function(_sequences.sequence_reverse)
 slice_channel = _function(_arrange.split)
 arange_like = _function(_ranges.arange_like)
-shape_array = _function(_ranges.shape_array)
+shape_array = _function(_grids.shape_array)
