@@ -297,8 +297,9 @@ def _tiling(source: Shape, reps: ShapeLike) -> Repeat:
     counts = parse_shape("reps", reps)
     sizes = (1,) * (len(counts) - len(source)) + source
     pairs = list(zip((1,) * (len(sizes) - len(counts)) + counts, sizes, strict=True))
-    spaced = tuple(itertools.chain(*((1, size) for size in sizes)))
-    return Repeat(source, spaced, sum(pairs, ()), tuple(count * size for count, size in pairs))
+    axes = [axis for count, size in pairs for axis in ((1, count), (size, size)) if axis[1] != 1]
+    spaced, stretched = (tuple(axis[side] for axis in axes) for side in (0, 1))
+    return Repeat(source, spaced, stretched, tuple(count * size for count, size in pairs))
 
 
 @operator("tile")

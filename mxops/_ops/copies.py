@@ -180,9 +180,8 @@ def amp_multicast(
 @operator("cast_storage")
 def cast_storage(data: Array, stype: str) -> Array:
     """Copy an array. The only storage type is 'default'."""
-    if stype in ("csr", "row_sparse"):
+    if parse_choice("stype", stype, ("default", "csr", "row_sparse")) != "default":
         raise UnsupportedError(f"stype={stype!r} is not supported: mxops has no sparse storage")
-    parse_choice("stype", stype, ("default",))
     return copy(data)
 
 

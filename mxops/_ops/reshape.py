@@ -197,7 +197,7 @@ def squeeze(data: Array, axis: ShapeLike = None) -> Array:
 @operator("_np_squeeze")
 def np_squeeze(a: Array, axis: ShapeLike = None) -> Array:
     """Remove axes of size 1, all of them by default."""
-    scalar = not a.ndim and axis in (0, -1)  # as in NumPy, it counts as having one such axis
+    scalar = not a.ndim and parse_ints("axis", axis) in ((0,), (-1,))  # NumPy allows these
     return copy_as(a, () if scalar else _squeezed(a.shape, axis))
 
 
