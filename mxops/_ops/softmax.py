@@ -28,7 +28,7 @@ from mxops._ops.broadcast import broadcast_shapes, with_ones
 from mxops._ops.channels import around, spread
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.creation import positions
-from mxops._ops.elementwise import select
+from mxops._ops.elementwise import scalar_array, select
 from mxops._ops.indexing import pick
 from mxops._ops.promotion import common_dtype
 from mxops._ops.reduction import any_over, sum_over
@@ -100,7 +100,7 @@ def _within_lengths(primitive: Softmax, x: Array, length: Array) -> Array:
     ends = view(as_dtype(length, INT64), with_ones(x.shape, (axis,)))
     places = spread(Array(positions(x.shape[axis], x._device), x._device), x.ndim, axis)
     inside = maths.less(places, ends)
-    return fused(select, inside, primitive(fused(_hidden, x, inside, maths.greater(ends, 0))), 0.0)
+    return fused(select, inside, primitive(_hidden(x, inside, maths.greater(ends, 0))), 0.0)
 
 
 def _softmax(
@@ -167,7 +167,8 @@ def softmax_activation(data: Array, mode: Literal["instance", "channel"] = "inst
 
 def _hidden(x: Array, inside: Array, nonempty: Array) -> Array:
     """Put -inf outside a mask, except in an empty row, where that would give 0 / 0."""
-    return select(maths.equal(inside, nonempty), select(inside, x, 0), -math.inf)
+    filler = select(nonempty, scalar_array(-math.inf, x._dtype, x._device), 0)
+    return fused(select, inside, x, filler)
 
 
 def _masked_softmax(name: str, log: bool) -> Operator:
@@ -186,7 +187,7 @@ def _masked_softmax(name: str, log: bool) -> Operator:
             )
         inside = as_dtype(mask, BOOL)
         nonempty = any_over(inside, (primitive.axis,) if data.ndim else ())
-        shares = primitive(fused(_hidden, data, inside, nonempty))
+        shares = primitive(_hidden(data, inside, nonempty))
         return fused(select, inside, shares, -math.inf if log else 0.0)
 
     body.__name__ = name

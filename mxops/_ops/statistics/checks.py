@@ -19,9 +19,9 @@ from mxops._ops.copies import as_dtype, view
 from mxops._ops.creation import nd_shape
 from mxops._ops.elementwise import select
 from mxops._ops.folds import SumOfSquares
+from mxops._ops.indexing.taking import flattened
 from mxops._ops.piecewise import isclose
 from mxops._ops.reduction import all_over, beside
-from mxops._ops.statistics.scans import flattened
 
 
 def _everywhere(mask: Array) -> Array:

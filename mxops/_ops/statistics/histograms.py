@@ -36,8 +36,9 @@ from mxops._ops.copies import as_dtype, copy, view
 from mxops._ops.creation import filled
 from mxops._ops.elementwise import Operand
 from mxops._ops.indexing import Index, take
+from mxops._ops.indexing.taking import flattened
 from mxops._ops.reduction import beside, sum_over
-from mxops._ops.statistics.scans import diff, flattened
+from mxops._ops.statistics.scans import diff
 
 _ESTIMATORS = ("auto", "fd", "doane", "scott", "stone", "rice", "sturges", "sqrt")
 

@@ -33,6 +33,7 @@ from mxops._ops.channels import around
 from mxops._ops.copies import as_dtype, copy, view
 from mxops._ops.elementwise import select
 from mxops._ops.indexing import along
+from mxops._ops.indexing.taking import flattened
 from mxops._ops.padding import padded
 from mxops._ops.reduction import beside, countable, sum_over, widest_of_kind
 from mxops._ops.streaming import fused
@@ -42,10 +43,6 @@ def pad_axis(x: Array, axis: int, before: int, after: int, value: float = 0) -> 
     """Lengthen one axis at each end, or with a negative width crop it."""
     widths = tuple((before, after) if other == axis else (0, 0) for other in range(x.ndim))
     return padded(x, widths, value=value)
-
-
-def flattened(x: Array) -> Array:
-    return view(x, (x.size,))
 
 
 @dataclass
