@@ -127,16 +127,17 @@ cdef double log_factorial(double n) noexcept nogil:
 
 
 cdef inline double poisson(double mean, uint64_t *state) noexcept nogil:
-    """Count arrivals for a small mean, and use Hörmann's transformed rejection for a large one."""
+    """Invert the CDF for a small mean, and use Hörmann's transformed rejection for a large one."""
     cdef double count = 0, u, v, rest
     if not 0 < mean < INFINITY:
         return NAN if mean < 0 else mean
     if mean < 10:
-        while True:
-            mean -= ziggurat(False, state)
-            if mean < 0:
-                return count
+        u, v = uniform(state), exp(-mean)
+        while u > v > 1e-17:
             count += 1
+            u -= v
+            v *= mean / count
+        return count
     cdef double b = 0.931 + 2.53 * sqrt(mean), a = 0.02483 * b - 0.059
     while True:
         u, v = uniform(state) - 0.5, uniform(state)

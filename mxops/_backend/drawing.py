@@ -46,14 +46,16 @@ def _per_run(parameter: Buffer, out: Buffer) -> Buffer:
     sizes = (1,) * (out.ndim - parameter.ndim) + parameter.shape
     varying = max((axis + 1 for axis, size in enumerate(sizes) if size != 1), default=0)
     leading = parameter.reshape(sizes[:varying])
-    return np.require(np.broadcast_to(leading, out.shape[:varying]), requirements="CA")
+    if leading.shape == out.shape[:varying]:
+        return leading
+    return blocks.converted(np.broadcast_to(leading, out.shape[:varying]), out.dtype)
 
 
 def fill(
-    generator: Any, law: Law, out: Buffer, parameter: Any = 0.0, scale: float = 1, offset: float = 0
+    generator: Any, law: Law, out: Buffer, parameter: Any = 0.0, scale: Any = 1, offset: Any = 0
 ) -> None:
     """Write `offset + scale * draw`. An array `parameter` and `out` have one working dtype."""
-    is_number, dtype = isinstance(parameter, float), working_dtype(out.dtype)
+    is_number, dtype = isinstance(parameter, (float, int)), working_dtype(out.dtype)
     if not blocks.on_host(out):
         starts = range(0, out.size, GPU_DRAWS)
         for part in [out.reshape(-1)[i : i + GPU_DRAWS] for i in starts] if is_number else [out]:

@@ -5,13 +5,14 @@ Each operator takes `into`, a list of the arrays to write in place of new result
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter
 from typing import Any
 
 from mxops._base.attributes import parse_bool, parse_float, parse_floats, parse_fraction, parse_int
-from mxops._base.devices import ABSTRACT
+from mxops._base.devices import ABSTRACT, Context
 from mxops._base.dtypes import DType, accumulator, require_float, require_same_dtype
 from mxops._base.errors import ArgumentError, MXNetError
 from mxops._core.array import Array, Spec, alias, require_together, spec_of
@@ -21,7 +22,7 @@ from mxops._core.storage import allocate
 from mxops._core.tape import live_edge, state
 from mxops._core.writing import require_mutable, require_writable
 from mxops._ops.copies import as_dtype
-from mxops._ops.elementwise import Operand, scalar_array
+from mxops._ops.elementwise import Operand, scalar_array, scalar_buffer
 from mxops._ops.schema import Values, argument, with_schema
 from mxops._ops.streaming import update
 
@@ -43,11 +44,20 @@ def _register(
     return operator(name)(with_schema(name, doc, [*parameters, into], run))
 
 
+_on_host = functools.lru_cache(256)(scalar_buffer)  # one rate serves many weights in a row
+
+
+def _rate(number: float, dtype: DType, device: Context) -> Array:
+    if device._gpu is None:
+        return Array(_on_host(number, dtype), device)
+    return scalar_array(number, dtype, device)
+
+
 def one_number(name: str, value: Any, weight: Array, dtype: DType, fixed: Any = ()) -> Operand:
     """Make a number an array without axes, unless it is among `fixed`."""
     if not isinstance(value, Array):
         number = value if type(value) is float else parse_float(name, value)
-        return number if number in fixed else scalar_array(number, dtype, weight._device)
+        return number if number in fixed else _rate(number, dtype, weight._device)
     if value.size != 1:
         raise ArgumentError(f"{name} must hold one number, got shape {value.shape}")
     require_float(name, value._dtype)
@@ -132,7 +142,7 @@ class Rule:
             elif kind == "Step":
                 t = parse_int(name, value, minimum=0)
                 shares = [1 - parse_fraction(key, values[key]) ** t for key in ("beta1", "beta2")]
-                parsed += [scalar_array(share, dtype, weight._device) for share in shares]
+                parsed += [_rate(share, dtype, weight._device) for share in shares]
             else:  # a rate of 0 or 1 can save a step
                 parsed.append(
                     one_number(name, value, weight, dtype, (0, 1) if kind == "Rate" else ())
@@ -147,7 +157,7 @@ class Rule:
             written.append("weight32")
         for name in gradient, *written:
             array = values[name]
-            if array.shape != weight.shape:
+            if array._data.shape != weight._data.shape:
                 raise ArgumentError(f"{name} must have shape {weight.shape}, got {array.shape}")
             if array._device is not weight._device:
                 require_together(**{"weight": weight, name: array})

@@ -40,7 +40,7 @@ def _sample(distribution: Distribution, values: Values, differentiable: bool) ->
     shape = broadcast_shapes(size, *[array.shape for array in arrays.values()])
     if size and shape != size:
         raise ArgumentError(
-            f"size {size} is too small for {' and '.join(arrays)}, of shape {shape}"
+            f"size {size} is too small for {' and '.join(arrays)}, which need {shape}"
         )
     target = Target(batch + shape, dtype, device_for(arrays, ctx))
     return distribution.sample(target, values, strict=True, differentiable=differentiable)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -57,9 +58,15 @@ class Choose(Primitive):
         drawing.choose(generator_of(_backend.device_of(out)), out.reshape(len(rows), -1), rows)
 
 
+@functools.cache
+def _fraction_bits(dtype: DType) -> int:
+    return int(ml_dtypes.finfo(dtype).nmant)  # type: ignore[no-untyped-call]
+
+
+@functools.cache
 def _largest_count(dtype: DType) -> int:
     if dtype in FLOATS:
-        return int(2 << ml_dtypes.finfo(dtype).nmant)
+        return 2 << _fraction_bits(dtype)
     if dtype not in INTEGERS:
         raise ArgumentTypeError(f"dtype must be an integer or floating type, got {dtype}")
     return int(np.iinfo(dtype).max)
@@ -152,4 +159,4 @@ def np_multinomial(
 
 def _rounding(dtype: DType) -> float:
     """Give the amount by which probabilities may add up to more than 1."""
-    return 4 * float(ml_dtypes.finfo(dtype if dtype in HALVES else FLOAT32).eps)
+    return 4 / (1 << _fraction_bits(dtype if dtype in HALVES else FLOAT32))

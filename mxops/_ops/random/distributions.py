@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,17 +25,22 @@ from mxops._ops.elementwise import Elementwise, Operand, select
 from mxops._ops.random.draws import Target, constant, draw, rescaled, with_parameters
 
 
+def _extremes(x: Array) -> Iterable[Any]:
+    _backend.of(x._device)
+    extremes = x._data.min(), x._data.max()
+    return extremes if x._device._gpu is None else moved(np.stack(extremes), HOST)
+
+
 class Domain(NamedTuple):
     description: str
-    holds: Callable[[Any], Any]  # of a number or a buffer
+    holds: Callable[[Any], Any]
 
     def require(self, name: str, value: Operand) -> None:
         if not isinstance(value, Array):
             if not self.holds(value):
                 raise ArgumentError(f"{name} must be {self.description}, got {value!r}")
         elif self is not ANY and value.size and value._device is not ABSTRACT:
-            _backend.of(value._device)
-            for extreme in moved(np.stack([value._data.min(), value._data.max()]), HOST):
+            for extreme in _extremes(value):
                 if not self.holds(extreme):
                     raise ArgumentError(f"{name} must be {self.description}, but holds {extreme}")
 
@@ -81,7 +86,8 @@ def device_for(arrays: Mapping[str, Array], ctx: Context | None) -> Context:
     first = next(iter(devices.values()))
     if any(device is ABSTRACT for device in devices.values()):
         return ABSTRACT
-    require_same_device(devices | {"ctx": parse_device(ctx, first)})
+    if ctx is not None or len(set(map(id, devices.values()))) > 1:
+        require_same_device(devices | {"ctx": parse_device(ctx, first)})
     return first
 
 

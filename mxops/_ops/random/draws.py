@@ -19,7 +19,7 @@ from mxops._core.array import Array, Spec, alias, spec_of
 from mxops._core.destination import allocate_result
 from mxops._core.primitive import Primitive, Vjp, abstract, vjp
 from mxops._core.storage import moved
-from mxops._core.tape import depend
+from mxops._core.tape import depend, state
 from mxops._ops import maths
 from mxops._ops.broadcast import Broadcasting
 from mxops._ops.elementwise import Operand, as_arrays
@@ -103,10 +103,10 @@ def draw(
         return abstract((shape, dtype))
     out = allocate_result(shape, dtype, device)
     if out.size:
-        drawing.fill(generator_of(device), law, out, float(parameter), scale, offset)
+        drawing.fill(generator_of(device), law, out, parameter, scale, offset)
     return Array(out, device)
 
 
 def constant(x: Array) -> Array:
     """Give the same values, with a zero gradient."""
-    return depend(alias(x), [x])
+    return depend(alias(x), [x]) if state.recording else x

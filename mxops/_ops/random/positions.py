@@ -73,7 +73,7 @@ def _permutation(count: int, device: Context) -> Buffer:
         return np.argsort(draw(Law.UNIFORM, Target((count,), FLOAT64, device))._data)
     generator = generator_of(device)
     if count <= blocks.ELEMENTS:
-        return generator.permutation(count)
+        return np.asarray(generator.permutation(count))
     spans = [span for (span,) in blocks.cover((count,))]
     piles, order = len(spans), allocate((count,), INT64, device)
     shares = [generator.multinomial(s.stop - s.start, np.full(piles, 1 / piles)) for s in spans]
