@@ -2,10 +2,12 @@
 # ruff: noqa: F401
 
 import importlib as _importlib
+import pkgutil as _pkgutil
 import sys as _sys
 from types import ModuleType as _ModuleType
 
 from mxops import autograd, base, context, device, ndarray, numpy, numpy_extension, random, util
+from mxops.attribute import AttrScope
 from mxops.base import MXNetError
 from mxops.context import (
     Context,
@@ -37,21 +39,27 @@ __version__ = "0.1.0"
 
 nd, np, npx, rnd = ndarray, numpy, numpy_extension, random
 
-# These load on first use, which keeps `import mxops` quick.
-_LAZY = (
-    *("engine", "error", "libinfo", "log", "operator"),
-    *("profiler", "registry", "runtime", "test_utils"),
-)
+# The other modules load on first use, which keeps `import mxops` quick.
+_MODULES = {module.name: module.name for module in _pkgutil.iter_modules(__path__)} | {
+    "img": "image",
+    "init": "initializer",
+    "kv": "kvstore",
+    "mod": "module",
+    "mon": "monitor",
+    "sym": "symbol",
+    "viz": "visualization",
+}
 
 
 def __getattr__(name: str) -> _ModuleType:
-    if name in _LAZY:
-        return _importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _MODULES or name.startswith("_"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = globals()[name] = _importlib.import_module(f"{__name__}.{_MODULES[name]}")
+    return module
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_LAZY})
+    return sorted({*globals(), *_MODULES})
 
 
 def _importable_as(short: str, package: _ModuleType) -> None:

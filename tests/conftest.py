@@ -1,5 +1,6 @@
 import ml_dtypes
 import numpy as np
+import oracle
 import pytest
 from devices import GPUS, WIDE_GPUS, running_on
 
@@ -77,3 +78,15 @@ def build(request):
 @pytest.fixture(params=[np.float32, np.float64, np.float16, ml_dtypes.bfloat16])
 def dtype(request):
     return np.dtype(request.param)
+
+
+@pytest.fixture
+def mxnet():
+    """Call `mxnet(function, *args)` for what `function(mx, *args)` gives on real MXNet."""
+
+    def run(function, *args, peer="mx1"):
+        if not oracle.python_of(peer):
+            pytest.skip(f"MXNet is not installed in {oracle.PEERS / peer}")
+        return oracle.run(peer, function, *args)
+
+    return run

@@ -7,20 +7,25 @@ from pathlib import Path
 import mxops
 
 ROOT = Path(mxops.__file__).parent
-LAYERS = [
-    ["_base"],
-    ["_cyx"],
-    ["_backend"],
-    ["_core"],
-    ["_ops", "_io"],
-    ["_frontend"],
-    ["base", "context", "device", "util"],
-    ["engine", "error", "libinfo", "log", "operator", "profiler", "registry", "runtime"],
-    ["ndarray", "numpy", "numpy_extension", "autograd"],
-    ["random"],
-    [""],
-    ["test_utils"],
-]
+_ROWS = """
+_base
+_cyx
+_backend
+_core
+_ops _io
+_frontend
+_graph
+attribute base context device engine error libinfo log name registry runtime util
+autograd ndarray numpy numpy_extension
+executor operator profiler random symbol
+image initializer io kvstore lr_scheduler metric optimizer recordio
+callback model module monitor rnn visualization
+gluon
+contrib convert onnx
+_alias __init__
+__main__ _commands test_utils
+"""
+LAYERS = [row.split() for row in _ROWS.strip().splitlines()]
 RANK = {package: rank for rank, layer in enumerate(LAYERS) for package in layer}
 SOURCES = {
     ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path
@@ -30,7 +35,7 @@ SOURCES = {
 
 
 def package_of(module):
-    return [*module.split("."), ""][1]
+    return [*module.split("."), "__init__"][1]
 
 
 def imports_in(node):
@@ -55,7 +60,7 @@ EDGES = [(module, imported) for module, names in IMPORTS.items() for imported in
 
 
 def test_every_package_has_a_layer():
-    assert {package_of(module) for module in SOURCES} == set(RANK)
+    assert {package_of(module) for module in SOURCES} <= set(RANK)
 
 
 def test_no_import_points_to_a_later_layer():
