@@ -16,22 +16,21 @@ from mxops._base.attributes import parse_bool, parse_choice, parse_float, parse_
 from mxops._base.dtypes import INT64, accumulator, require_float, require_real
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
-from mxops._core.array import Array, Spec, alias, require_together, spec_of
+from mxops._core.array import Array, Spec, alias, spec_of
 from mxops._core.primitive import Primitive, vjp
 from mxops._core.registry import Operator, operator
 from mxops._core.tape import state
 from mxops._ops import maths
 from mxops._ops.activation import sigmoid
-from mxops._ops.broadcast import Broadcast, Sum
 from mxops._ops.copies import as_dtype, copy, view
-from mxops._ops.creation import filled, positions
+from mxops._ops.creation import positions
 from mxops._ops.elementwise import scalar_array, select
 from mxops._ops.indexing import slice_axis
 from mxops._ops.softmax import Softmax
-from mxops._ops.streaming import fused, sum_of, update
+from mxops._ops.streaming import fused, sum_of
 
 Normalization = Literal["null", "batch", "valid"]
-_NORMALIZATIONS: tuple[Normalization, ...] = ("null", "batch", "valid")
+NORMALIZATIONS: tuple[Normalization, ...] = ("null", "batch", "valid")
 
 
 @dataclass
@@ -52,40 +51,11 @@ class _LossOutput(Primitive):
 
     @vjp("data")
     def grad(self, g: Array, result: Array, label: Array) -> Array:
+        if not g.size:
+            return g
         slope = self.slope(as_dtype(result, accumulator(g._dtype)), label)
         slope = view(as_dtype(slope, g._dtype), g.shape)
         return maths.multiply(slope, g) if self.uses_head else slope
-
-
-class _Copy(Primitive):
-    def infer(self, x: Array) -> Spec:
-        return spec_of(x)
-
-    def evaluate(self, x: Array) -> Array:
-        return copy(alias(x))
-
-
-@dataclass
-class _Loss(_Copy):
-    """A copy, whose gradient is `scale` everywhere."""
-
-    scale: float
-    takes_uniform_gradient = True
-
-    @vjp("x")
-    def grad(self, g: Array) -> Array:
-        return filled(g.shape, self.scale, g._dtype, g._device)
-
-
-@dataclass
-class _Regraded(_Copy):
-    """A copy, whose gradient is `slope(g, x)`."""
-
-    slope: Callable[[Array, Array], Array]
-
-    @vjp("x")
-    def grad(self, g: Array, x: Array) -> Array:
-        return self.slope(g, x)
 
 
 @dataclass
@@ -126,7 +96,7 @@ def _check(data: Array, label: Array, shapes: list[Shape]) -> None:
         )
 
 
-def _per_count(scale: float, counted: Callable[[Array], Array], x: Array, like: Array) -> Array:
+def per_count(scale: float, counted: Callable[[Array], Array], x: Array, like: Array) -> Array:
     """Divide `scale` by the number of elements of `x` that are `counted`, or by 1 if none is."""
     count = sum_of(lambda part: as_dtype(counted(part), INT64), [x], tuple(range(x.ndim)))
     divisor = as_dtype(maths.maximum(view(count, ()), 1), accumulator(like._dtype))
@@ -161,7 +131,7 @@ def softmax_output(
     ignored = parse_float("ignore_label", ignore_label)
     multiple = parse_bool("multi_output", multi_output) and data.ndim > 1
     ignores = parse_bool("use_ignore", use_ignore)
-    mode = parse_choice("normalization", normalization, _NORMALIZATIONS)
+    mode = parse_choice("normalization", normalization, NORMALIZATIONS)
     alpha = parse_fraction("smooth_alpha", smooth_alpha) * (not multiple)
     batch, rest = data.shape[:1], data.shape[2:]
     if multiple:
@@ -177,7 +147,7 @@ def softmax_output(
             return fused(_scaled_error, y, label, scale)
         chosen = as_dtype(label, INT64)
         if mode == "valid":
-            weight = _per_count(scale, lambda x: maths.not_equal(x, ignored), chosen, y)
+            weight = per_count(scale, lambda x: maths.not_equal(x, ignored), chosen, y)
         else:
             count = label.size if mode == "batch" else inner
             weight = scalar_array(scale / max(count, 1), y._dtype, y._device)
@@ -265,76 +235,3 @@ def svm_output(
         return fused(hinge_slope, view(y, (rows, columns)), chosen, classes)
 
     return _LossOutput(copy, slope)(data, label)
-
-
-@operator("make_loss")
-def make_loss(data: Array) -> Array:
-    """Give `data` as a loss: its gradient is 1."""
-    return _Loss(1)(data)
-
-
-@operator("MakeLoss")
-def make_scaled_loss(
-    data: Array,
-    grad_scale: float = 1.0,
-    valid_thresh: float = 0.0,
-    normalization: Normalization = "null",
-) -> Array:
-    """Give `data` as a loss. Its gradient is `grad_scale`, divided by 1, by the number of
-    rows along the last axis, or by that of elements above `valid_thresh`.
-    """
-    require_float("data", data._dtype)
-    scale, least = parse_float("grad_scale", grad_scale), parse_float("valid_thresh", valid_thresh)
-    mode = parse_choice("normalization", normalization, _NORMALIZATIONS)
-    if mode != "valid":
-        rows = math.prod(data.shape[:-1]) if mode == "batch" else 1
-        return _Loss(scale / max(rows, 1))(data)
-
-    def slope(g: Array, x: Array) -> Array:
-        return Broadcast(x.shape)(_per_count(scale, lambda y: maths.greater(y, least), x, x))
-
-    return _Regraded(slope)(data)
-
-
-@operator("IdentityAttachKLSparseReg")
-def identity_attach_kl_sparse_reg(
-    data: Array,
-    sparseness_target: float = 0.1,
-    penalty: float = 0.001,
-    momentum: float = 0.9,
-    moving_avg: Array | None = None,
-) -> Array:
-    """Give `data`, and add to its gradient a pull of each unit's mean toward the target.
-
-    The mean is `moving_avg`, which training updates, or without that the batch's own.
-    """
-    require_float("data", data._dtype)
-    target = parse_fraction("sparseness_target", sparseness_target)
-    weight, kept = parse_float("penalty", penalty), parse_float("momentum", momentum)
-    if data.ndim < 2:
-        raise ArgumentError(f"data must have a batch axis and another, got shape {data.shape}")
-    units = data.shape[1:]
-
-    def batch_mean(x: Array) -> Array:
-        return view(Sum(x.shape, (0,), x.shape[0])(x), units)
-
-    def blend(old: Array, new: Array) -> list[Array]:
-        share = maths.multiply(as_dtype(new, old._dtype), 1 - kept)
-        return [maths.add(maths.multiply(old, kept), share)]
-
-    if moving_avg is not None:
-        if moving_avg.size != math.prod(units):
-            raise ArgumentError(f"moving_avg must have shape {units}, got {moving_avg.shape}")
-        require_together(data=data, moving_avg=moving_avg)
-        moving_avg = view(alias(moving_avg), units)
-        if state.training and data.size:
-            update(blend, [moving_avg], moving_avg, batch_mean(alias(data)))
-        moving_avg = copy(moving_avg)  # a later call must not change this one's gradient
-
-    def slope(g: Array, x: Array) -> Array:
-        mean = batch_mean(x) if moving_avg is None else as_dtype(moving_avg, g._dtype)
-        push = maths.divide(1 - target, maths.subtract(1, mean))
-        pull = maths.subtract(push, maths.divide(target, mean))
-        return maths.add(g, maths.multiply(pull, weight))
-
-    return _Regraded(slope)(data)

@@ -88,7 +88,8 @@ def multibox_prior(
     if data.ndim < 4:
         raise ArgumentError(f"data must be (batch, channels, height, width), got {data.shape}")
     dtype = float_dtype(data=data)
-    return _plan_priors(*data.shape[2:4], dtype, sizes, ratios, clip, steps, offsets)(data)
+    height, width = data.shape[2:4]
+    return _plan_priors(height, width, dtype, sizes, ratios, clip, steps, offsets)(data)
 
 
 @operator("_contrib_MultiBoxTarget")
