@@ -25,13 +25,33 @@ cdef enum:
     LANES = 8  # channels that share one walk through a list of terms
     MOST_CELLS = 256  # in a list
     USUAL_TERMS = 4096
-    JOB_SIZE = 4096
 
 cdef struct Axis:
     const int64_t *places
     const void *weights
     void *gradients
     index_t taps
+
+# The fields of `_backend.sampling.Axis`.
+cdef struct Line:
+    index_t size
+    double low
+    double high
+    bint clamps
+    bint flat_on_pixels
+    double shift
+    double scale
+
+# What may stand in for taps: set `b` then interpolates image `b` at each cell's point.
+cdef struct Points:
+    const void *coordinates  # (B, P / run, 2, run)
+    const void *gains  # (B, P), or NULL
+    void *gradients
+    void *gain_gradients
+    index_t run
+    bint x_first
+    Line rows
+    Line columns
 
 cdef struct Call:
     Mode mode
@@ -43,6 +63,7 @@ cdef struct Call:
     const int64_t *firsts  # where each image's sets start in `order`
     Axis rows
     Axis columns
+    Points points
     index_t sets
     index_t cells
     index_t channels
@@ -61,20 +82,8 @@ cdef struct List:
     index_t ends[MOST_CELLS]
     Term terms[1]
 
-cdef struct Line:
-    const void *coordinates
-    int64_t *places
-    void *weights
-    index_t count
-    index_t size
-    double scale
-    double shift
-    double low
-    double high
-    bint clamps
-    bint flat_on_pixels
-    bint slopes
-    bint is_double
+
+include "points.pxi"
 
 
 cdef void fill_list(const Call *call, List *run, index_t first, floating zero) noexcept nogil:
@@ -166,12 +175,16 @@ cdef void run_cells(
 ) noexcept nogil:
     """Do one list of cells of set `b`, for one job's channels."""
     cdef index_t stop = min(channel + call.channels_per_job, call.channels)
+    cdef index_t image = call.sources[b] if call.sources else b
     cdef floating *images
     cdef floating *values
     run.cells = min(call.cells_per_list, call.cells - cell)
-    fill_list(call, run, b * call.cells + cell, zero)
+    if call.sources:
+        fill_list(call, run, b * call.cells + cell, zero)
+    else:
+        visit_points(True, call, run, b * call.cells + cell, zero)
     while channel < stop:
-        images = <floating *>call.images + (call.sources[b] * call.channels + channel) * call.pixels
+        images = <floating *>call.images + (image * call.channels + channel) * call.pixels
         values = <floating *>call.values + (b * call.channels + channel) * call.cells + cell
         if stop - channel >= LANES:
             walk_lanes(LANES, call, run, images, values)
@@ -182,8 +195,10 @@ cdef void run_cells(
         else:
             walk_lanes(1, call, run, images, values)
             channel += 1
-    if call.mode == WEIGH:
+    if call.mode == WEIGH and call.sources:
         write_gradients(call, run, b * call.cells + cell, zero)
+    elif call.mode == WEIGH:
+        visit_points(False, call, run, b * call.cells + cell, zero)
 
 
 cdef inline void dispatch(
@@ -212,9 +227,10 @@ cdef void scatter_job(const void *context, index_t job, void *scratch) noexcept 
         0,
         min(call.channels_per_job, call.channels - channel) * plane_bytes,
     )
-    for i in range(call.firsts[image], call.firsts[image + 1]):
+    cdef index_t first = call.firsts[image] if call.sources else image
+    for i in range(first, call.firsts[image + 1] if call.sources else image + 1):
         for part in range(ceil_div(call.cells, call.cells_per_list)):
-            dispatch(call, scratch, call.order[i], part, channel)
+            dispatch(call, scratch, call.order[i] if call.sources else i, part, channel)
 
 
 cdef inline void *data_of(cnp.ndarray array) noexcept:
@@ -225,77 +241,63 @@ cdef Axis read_axis(cnp.ndarray places, cnp.ndarray weights, cnp.ndarray gradien
     return Axis(<int64_t *>data_of(places), data_of(weights), data_of(gradients), places.shape[0])
 
 
-def combine(Mode mode, cnp.ndarray images, cnp.ndarray values, taps, gradients=(None, None)):
-    """Write `values` to gather, `images` to scatter, or the weights' two `gradients` to weigh."""
-    cdef Call call
-    cdef index_t jobs
-    sources, rows, row_weights, columns, column_weights = taps
+cdef int read_line(axis, Line *line) except -1:
+    line.size, line.low, line.high, line.clamps, line.flat_on_pixels, line.shift, line.scale = axis
+    return 0
+
+
+cdef int launch(Call *call, Mode mode, cnp.ndarray images, cnp.ndarray values) except -1:
     call.mode, call.is_double = mode, cnp.PyArray_TYPE(images) == cnp.NPY_FLOAT64
     call.images, call.values = data_of(images), data_of(values)
-    call.sources = <int64_t *>data_of(sources)
-    call.rows = read_axis(rows, row_weights, gradients[0])
-    call.columns = read_axis(columns, column_weights, gradients[1])
     call.sets, call.channels, call.cells = values.shape[0], values.shape[1], values.shape[2]
     call.width, call.pixels = images.shape[3], images.shape[2] * images.shape[3]
-    cdef index_t terms = call.rows.taps * call.columns.taps
+    cdef index_t terms = call.rows.taps * call.columns.taps, jobs
     call.cells_per_list = min(ceil_div(USUAL_TERMS, terms), <index_t>MOST_CELLS)
-    call.channels_per_job = call.channels if mode == WEIGH else 8 * LANES
     cdef size_t scratch = sizeof(List) + call.cells_per_list * terms * sizeof(Term)
-    cdef double work = <double>(call.sets * call.cells * (call.channels + 4)) * <double>terms
+    cdef double work = <double>(call.sets * call.cells * (call.channels + 8)) * <double>terms
     if mode != SCATTER:
+        call.channels_per_job = call.channels if mode == WEIGH else 8 * LANES
         jobs = call.sets * ceil_div(call.cells, call.cells_per_list)
         jobs *= ceil_div(call.channels, call.channels_per_job)
-        parallel_for(read_job, &call, jobs, scratch, work)
-        return
-    order = sources.argsort(kind="stable")
-    firsts = sources[order].searchsorted(np.arange(len(images) + 1))
-    call.order, call.firsts = <int64_t *>data_of(order), <int64_t *>data_of(firsts)
+        return parallel_for(read_job, call, jobs, scratch, work)
     cdef index_t groups = ceil_div(thread_count(), images.shape[0])
     call.channels_per_job = min(ceil_div(call.channels, groups), <index_t>(4 * LANES))
     jobs = images.shape[0] * ceil_div(call.channels, call.channels_per_job)
-    parallel_for(scatter_job, &call, jobs, scratch, work + <double>cnp.PyArray_SIZE(images) / 4)
+    work += <double>cnp.PyArray_SIZE(images) / 4
+    return parallel_for(scatter_job, call, jobs, scratch, work)
 
 
-cdef void locate(const Line *line, index_t start, floating *weights) noexcept nogil:
-    cdef const floating *coordinates = <const floating *>line.coordinates
-    cdef floating scale = <floating>line.scale, shift = <floating>line.shift
-    cdef floating low = <floating>line.low, high = <floating>line.high, one = 1, zero = 0
-    cdef index_t last = line.size - 1, count = line.count, i, below
-    cdef floating x, before, after
-    cdef bint inside, flat
-    for i in range(start, min(start + JOB_SIZE, count)):
-        x = (coordinates[i] + shift) * scale
-        inside = (x >= low) & (x <= high)
-        x = x if inside else zero
-        flat = line.clamps & ((x < 0) | (x >= <floating>last))
-        if line.clamps:
-            x = min(max(x, zero), <floating>last)
-        below = <index_t>x
-        below -= <floating>below > x
-        after = x - <floating>below
-        before = one - after
-        if line.slopes:
-            after = zero if flat | (line.flat_on_pixels & (after == 0)) else scale
-            before = -after
-        weights[i] = before * <floating>(inside & (below >= 0) & (below <= last))
-        weights[count + i] = after * <floating>(inside & (below < last))
-        line.places[i] = min(max(below, 0), last)
-        line.places[count + i] = min(below + 1, last)
+def combine(Mode mode, images, values, taps, gradients=(None, None)):
+    """Write `values` to gather, `images` to scatter, or the weights' two `gradients` to weigh."""
+    cdef Call call
+    sources, rows, row_weights, columns, column_weights = taps
+    call.sources = <int64_t *>data_of(sources)
+    call.rows = read_axis(rows, row_weights, gradients[0])
+    call.columns = read_axis(columns, column_weights, gradients[1])
+    if mode == SCATTER:
+        order = sources.argsort(kind="stable")
+        firsts = sources[order].searchsorted(np.arange(len(images) + 1))
+        call.order, call.firsts = <int64_t *>data_of(order), <int64_t *>data_of(firsts)
+    launch(&call, mode, images, values)
 
 
-cdef void locate_job(const void *context, index_t job, void *scratch) noexcept nogil:
-    cdef const Line *line = <const Line *>context
-    if line.is_double:
-        locate(line, job * JOB_SIZE, <double *>line.weights)
-    else:
-        locate(line, job * JOB_SIZE, <float *>line.weights)
+def combine_at(Mode mode, images, values, axes, x_first, points, gains, gradients=(None, None)):
+    """Do `combine` at points. To weigh gives the gradients of the points and of their gains."""
+    cdef Call call
+    call.sources, call.rows.taps, call.columns.taps = NULL, 2, 2
+    call.points.coordinates, call.points.gains = data_of(points), data_of(gains)
+    call.points.gradients, call.points.gain_gradients = data_of(gradients[0]), data_of(gradients[1])
+    call.points.run, call.points.x_first = points.shape[3], x_first
+    read_line(axes[0], &call.points.rows)
+    read_line(axes[1], &call.points.columns)
+    launch(&call, mode, images, values)
 
 
-def interpolate(axis, bint slopes, coordinates, places, weights):
+def interpolate(axis, bint slopes, cnp.ndarray coordinates, places, weights):
     """Give the two pixels around each coordinate, and their weights or those weights' slopes."""
-    cdef Line line
-    line.coordinates, line.count = data_of(coordinates), cnp.PyArray_SIZE(coordinates)
-    line.places, line.weights = <int64_t *>data_of(places), data_of(weights)
-    line.size, line.low, line.high, line.clamps, line.flat_on_pixels, line.shift, line.scale = axis
-    line.slopes, line.is_double = slopes, cnp.PyArray_TYPE(weights) == cnp.NPY_FLOAT64
-    parallel_for(locate_job, &line, ceil_div(line.count, JOB_SIZE), 0, 10 * <double>line.count)
+    cdef Locating call
+    read_line(axis, &call.line)
+    call.coordinates, call.count = data_of(coordinates), cnp.PyArray_SIZE(coordinates)
+    call.places, call.weights = <int64_t *>data_of(places), data_of(weights)
+    call.slopes, call.is_double = slopes, cnp.PyArray_TYPE(coordinates) == cnp.NPY_FLOAT64
+    parallel_for(locate_job, &call, ceil_div(call.count, JOB_SIZE), 0, 10 * <double>call.count)

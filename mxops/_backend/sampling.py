@@ -18,6 +18,8 @@ from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._base.dtypes import INT64
 from mxops._cyx import regions, sampling
+from mxops._cyx.sampling import Mode as Mode
+from mxops._cyx.sampling import combine_at as combine_at
 
 
 class Axis(NamedTuple):
@@ -68,7 +70,7 @@ def _terms(taps: Sequence[Buffer], height: int, width: int) -> Iterator[tuple[Bu
 
 def gather(images: Buffer, taps: Sequence[Buffer], out: Buffer) -> None:
     if blocks.on_host(out):
-        sampling.combine(sampling.Mode.GATHER, images, out, taps)
+        sampling.combine(Mode.GATHER, images, out, taps)
         return
     vectors = images.transpose(0, 2, 3, 1).reshape(-1, images.shape[1])
     total = np.zeros_like(out, shape=out.swapaxes(1, 2).shape)
@@ -80,7 +82,7 @@ def gather(images: Buffer, taps: Sequence[Buffer], out: Buffer) -> None:
 def scatter(values: Buffer, taps: Sequence[Buffer], out: Buffer) -> None:
     """Apply the adjoint of `gather` in its images."""
     if blocks.on_host(out):
-        sampling.combine(sampling.Mode.SCATTER, out, values, taps)
+        sampling.combine(Mode.SCATTER, out, values, taps)
         return
     batch, channels, height, width = out.shape
     total = np.zeros_like(out, shape=(batch * height * width, channels))
@@ -93,7 +95,7 @@ def scatter(values: Buffer, taps: Sequence[Buffer], out: Buffer) -> None:
 
 def weigh(images: Buffer, values: Buffer, taps: Sequence[Buffer], outs: Sequence[Buffer]) -> None:
     """Apply the adjoints of `gather` in its two weights. This is for the CPU only."""
-    sampling.combine(sampling.Mode.WEIGH, images, values, taps, outs)
+    sampling.combine(Mode.WEIGH, images, values, taps, outs)
 
 
 def maxima(

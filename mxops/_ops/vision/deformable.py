@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,19 +20,19 @@ from mxops._ops import maths
 from mxops._ops.convolution import convolution
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.vision.operands import constant, require_images, require_shape, widened
-from mxops._ops.vision.points import Corners, sample
+from mxops._ops.vision.points import Sampling, sample
 from mxops._ops.windows import Window, parse_images, parse_window
 
 _LATTICES_KEPT = 32
 
 
 @functools.lru_cache(_LATTICES_KEPT)
-def _lattice(window: Window, grid: Shape, dtype: DType) -> Buffer:
-    """Give the y and x that a plain convolution reads, as (taps, 2, windows)."""
+def _lattice(window: Window, grid: Shape, fields: int, dtype: DType) -> Buffer:
+    """Give the y and x that a plain convolution reads, shaped as one image's offsets."""
     stride, dilate, pad = (np.array(pair)[:, None] for pair in window[1:])
     taps = np.indices(window.kernel).reshape(2, -1) * dilate - pad
     places: Buffer = taps.T[..., None] + np.indices(grid).reshape(2, -1) * stride
-    return places.astype(dtype, order="C")
+    return np.tile(places.astype(dtype).reshape(-1, *grid), (fields, 1, 1))
 
 
 def _axis(size: int, dtype: DType, modulated: bool) -> Axis:
@@ -41,12 +41,18 @@ def _axis(size: int, dtype: DType, modulated: bool) -> Axis:
     return Axis(size, low if modulated else 0, high, clamps=not modulated)
 
 
+class _Plan(NamedTuple):
+    shapes: dict[str, Shape]  # of the inputs after the data
+    lattice: tuple[Window, Shape, int]
+    sampling: Sampling
+    filters: Shape  # the weight, as the 1 by 1 convolution sees it
+
+
 @cached_plan
 def _plan(
     shape: Shape, dtype: DType, window_attributes: Any, counts: Any, layout: Any, modulated: bool
-) -> tuple[Window, Shape, int, Shape, Corners]:
-    """Give the window, the output's size, deformable groups, the weight's shape and the taps."""
-    _, channels, image, channels_last = parse_images(shape, layout)
+) -> _Plan:
+    batch, channels, image, channels_last = parse_images(shape, layout)
     if channels_last:
         raise ArgumentError(f"layout must be 'NCHW', got {layout!r}")
     names = "num_filter", "num_group", "num_deformable_group"
@@ -58,8 +64,18 @@ def _plan(
         raise ArgumentError(f"num_group {groups} must divide num_filter {filters}")
     window = parse_window(2, *window_attributes)
     rows, columns = (_axis(size, accumulator(dtype), modulated) for size in image)
-    weight_shape = filters, channels // groups, *window.kernel
-    return window, window.grid(image), fields, weight_shape, Corners((rows, columns), False)
+    grid, taps, sets = window.grid(image), math.prod(window.kernel), batch * fields
+    shapes = {
+        "offset": (batch, fields * taps * 2, *grid),
+        "mask": (batch, fields * taps, *grid),
+        "weight": (filters, channels // groups, *window.kernel),
+        "bias": (filters,),
+    }
+    images, points = (sets, channels // fields, *image), (sets, taps, 2, math.prod(grid))
+    sampling = Sampling(images, points, (batch, channels * taps, *grid), (rows, columns), False)
+    return _Plan(
+        shapes, (window, grid, fields), sampling, (filters, channels // groups * taps, 1, 1)
+    )
 
 
 def _convolve(
@@ -72,27 +88,15 @@ def _convolve(
     given = {name: array for name, array in inputs.items() if array is not None}
     data = given["data"]
     require_images("data", data)
-    window, grid, fields, weight_shape, corners = _plan(
-        data.shape, data._dtype, window_attributes, counts, layout, "mask" in given
-    )
-    (batch, channels), taps, windows = data.shape[:2], math.prod(window.kernel), math.prod(grid)
-    shapes = {
-        "offset": (batch, fields * taps * 2, *grid),
-        "mask": (batch, fields * taps, *grid),
-        "weight": weight_shape,
-        "bias": weight_shape[:1],
-    }
+    plan = _plan(data.shape, data._dtype, window_attributes, counts, layout, "mask" in given)
     for name in list(given)[1:]:
-        require_shape(name, given[name], shapes[name])
-    wide, sets = dict(zip(given, widened(**given), strict=True)), batch * fields
-
-    offsets = view(wide["offset"], (sets, taps, 2, windows))
-    points = maths.add(offsets, constant(_lattice(window, grid, offsets._dtype), offsets))
-    gains = view(wide["mask"], (sets, taps * windows)) if "mask" in wide else None
-    images = view(wide["data"], (sets, channels // fields, *data.shape[2:]))
+        require_shape(name, given[name], plan.shapes[name])
+    wide = dict(zip(given, widened(**given), strict=True))
+    offset, gains = wide["offset"], [wide["mask"]] if "mask" in wide else []
+    points = maths.add(offset, constant(_lattice(*plan.lattice, offset._dtype), offset))
     result = convolution(
-        view(sample(images, corners, points, gains), (batch, channels * taps, *grid)),
-        view(wide["weight"], (weight_shape[0], weight_shape[1] * taps, 1, 1)),
+        sample(plan.sampling, wide["data"], points, *gains),
+        view(wide["weight"], plan.filters),
         wide.get("bias"),
         kernel=(1, 1),
         num_filter=counts[0],

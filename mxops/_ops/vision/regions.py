@@ -11,24 +11,31 @@ from typing import Any
 import numpy as np
 
 from mxops import _backend
-from mxops._backend import sampling
+from mxops._backend import cells, sampling
+from mxops._backend.cells import Layout
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
 from mxops._base.attributes import REQUIRED, ShapeLike, parse_bool, parse_float, parse_int
+from mxops._base.devices import HOST
 from mxops._base.dtypes import INT64
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec
 from mxops._core.primitive import Primitive, vjp
 from mxops._core.registry import operator
-from mxops._core.storage import allocate
+from mxops._core.storage import allocate, moved
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.creation import filled
 from mxops._ops.indexing import slice_axis
-from mxops._ops.vision import cells
-from mxops._ops.vision.cells import Layout
 from mxops._ops.vision.operands import parse_size, require_images, widened
-from mxops._ops.vision.points import Spread
+from mxops._ops.vision.taps import Spread
+
+
+def beside(buffer: Buffer, tables: list[Buffer]) -> list[Buffer]:
+    """Bring what the host has worked out to a buffer's device."""
+    return (
+        tables if blocks.on_host(buffer) else [moved(x, _backend.device_of(buffer)) for x in tables]
+    )
 
 
 @dataclass
@@ -70,7 +77,7 @@ class _Sums(_Pooling):
     find_taps: Callable[[Layout, Buffer], list[Buffer]]
 
     def pool(self, out: Buffer, images: Buffer, rois: Buffer) -> list[Buffer]:
-        taps = self.find_taps(self.layout, rois)
+        taps = beside(out, self.find_taps(self.layout, moved(rois, HOST)))
         sampling.gather(images, taps, out.reshape(*out.shape[:2], -1))
         return taps
 
@@ -80,7 +87,7 @@ class _Sums(_Pooling):
 
 class _Maxima(_Pooling):
     def pool(self, out: Buffer, images: Buffer, rois: Buffer) -> list[Buffer]:
-        sources, rows, columns = cells.whole_spans(self.layout, rois)
+        sources, rows, columns = beside(out, cells.whole_spans(self.layout, moved(rois, HOST)))
         winners = allocate(out.shape, INT64, _backend.device_of(out))
         sampling.maxima(images, sources, rows, columns, out, winners)
         return [winners]

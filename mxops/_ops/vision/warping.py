@@ -9,7 +9,7 @@ import numpy as np
 
 from mxops._backend.interface import Buffer
 from mxops._backend.sampling import Axis
-from mxops._base.attributes import REQUIRED, ShapeLike, parse_choice
+from mxops._base.attributes import REQUIRED, ShapeLike, cached_plan, parse_choice
 from mxops._base.dtypes import DType, require_float
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
@@ -20,7 +20,7 @@ from mxops._ops.copies import as_dtype, view
 from mxops._ops.matrix import MatMul
 from mxops._ops.streaming import fused
 from mxops._ops.vision.operands import constant, parse_size, require_images, require_shape, widened
-from mxops._ops.vision.points import Corners, sample
+from mxops._ops.vision.points import Sampling, sample
 
 _GRIDS_KEPT = 8
 
@@ -40,11 +40,11 @@ def _identity_grid(size: Shape, dtype: DType) -> Buffer:
 
 
 def _affine_grid(name: str, matrices: Array, size: Shape) -> Array:
+    """Give the points as (batch * 2, pixels)."""
     if matrices.ndim != 2 or matrices.shape[1] != 6:
         raise ArgumentError(f"{name} must have shape (batch, 6), got {matrices.shape}")
     pixels = constant(_identity_grid(size, matrices._dtype).reshape(3, -1), matrices)
-    batch = matrices.shape[0]
-    return view(MatMul()(view(matrices, (2 * batch, 3)), pixels), (batch, 2, *size))
+    return MatMul()(view(matrices, (2 * matrices.shape[0], 3)), pixels)
 
 
 def _displaced(flow: Array, spacing: Array, pixels: Array) -> Array:
@@ -59,12 +59,11 @@ def _warped_grid(flow: Array) -> Array:
     return fused(_displaced, flow, constant(_spacing(size), flow), pixels)
 
 
-def _sampled(images: Array, grid: Array) -> Array:
-    rows, columns = (Axis(n, -1, n, False, shift=1, scale=(n - 1) / 2) for n in images.shape[2:])
-    batch, _, height, width = grid.shape
-    points = view(grid, (batch, 1, 2, height * width))
-    values = sample(images, Corners((rows, columns), x_first=True), points)
-    return view(values, (*images.shape[:2], height, width))
+@cached_plan
+def _plan_sampling(images: Shape, size: Shape) -> Sampling:
+    rows, columns = (Axis(n, -1, n, False, shift=1, scale=(n - 1) / 2) for n in images[2:])
+    points = images[0], 1, 2, size[0] * size[1]
+    return Sampling(images, points, (*images[:2], *size), (rows, columns), x_first=True)
 
 
 @operator("GridGenerator")
@@ -78,8 +77,9 @@ def grid_generator(
     (wide,) = widened(data=data)
     if parse_choice("transform_type", transform_type, ("affine", "warp")) == "warp":
         return as_dtype(_warped_grid(wide), data._dtype)
-    grid = _affine_grid("data", wide, parse_size("target_shape", target_shape))
-    return as_dtype(grid, data._dtype)
+    size = parse_size("target_shape", target_shape)
+    grid = _affine_grid("data", wide, size)
+    return as_dtype(view(grid, (data.shape[0], 2, *size)), data._dtype)
 
 
 @operator("BilinearSampler")
@@ -90,7 +90,8 @@ def bilinear_sampler(data: Array, grid: Array, cudnn_off: bool | None = None) ->
         raise ArgumentError(
             f"grid must have shape ({data.shape[0]}, 2, height, width), got {grid.shape}"
         )
-    return as_dtype(_sampled(*widened(data=data, grid=grid)), data._dtype)
+    plan = _plan_sampling(data.shape, grid.shape[2:])
+    return as_dtype(sample(plan, *widened(data=data, grid=grid)), data._dtype)
 
 
 @operator("SpatialTransformer")
@@ -108,5 +109,6 @@ def spatial_transformer(
     require_images("data", data)
     require_shape("loc", loc, (data.shape[0], 6))
     images, matrices = widened(data=data, loc=loc)
-    grid = _affine_grid("loc", matrices, parse_size("target_shape", target_shape))
-    return as_dtype(_sampled(images, grid), data._dtype)
+    size = parse_size("target_shape", target_shape)
+    grid = _affine_grid("loc", matrices, size)
+    return as_dtype(sample(_plan_sampling(data.shape, size), images, grid), data._dtype)
