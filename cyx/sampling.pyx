@@ -16,6 +16,13 @@ import numpy as np
 
 cnp.import_array()
 
+cdef extern from *:
+    """
+    /* The inline functions are specialised by their constant arguments. */
+    #undef CYTHON_INLINE
+    #define CYTHON_INLINE inline __attribute__((always_inline))
+    """
+
 cpdef enum Mode:
     GATHER
     SCATTER
@@ -181,8 +188,10 @@ cdef void run_cells(
     run.cells = min(call.cells_per_list, call.cells - cell)
     if call.sources:
         fill_list(call, run, b * call.cells + cell, zero)
+    elif call.mode == WEIGH:
+        visit_points(LIST_PLACES, call, run, b * call.cells + cell, zero)
     else:
-        visit_points(True, call, run, b * call.cells + cell, zero)
+        visit_points(LIST_TERMS, call, run, b * call.cells + cell, zero)
     while channel < stop:
         images = <floating *>call.images + (image * call.channels + channel) * call.pixels
         values = <floating *>call.values + (b * call.channels + channel) * call.cells + cell
@@ -198,7 +207,7 @@ cdef void run_cells(
     if call.mode == WEIGH and call.sources:
         write_gradients(call, run, b * call.cells + cell, zero)
     elif call.mode == WEIGH:
-        visit_points(False, call, run, b * call.cells + cell, zero)
+        visit_points(DIFFERENTIATE, call, run, b * call.cells + cell, zero)
 
 
 cdef inline void dispatch(

@@ -3,6 +3,11 @@
 cdef enum:
     JOB_SIZE = 4096
 
+cdef enum Visit:
+    LIST_TERMS
+    LIST_PLACES  # all four of each point, with weights of 0 to add up into
+    DIFFERENTIATE
+
 cdef struct Locating:
     Line line
     const void *coordinates
@@ -63,15 +68,24 @@ cdef void locate_job(const void *context, index_t job, void *scratch) noexcept n
         locate_run(call, job * JOB_SIZE, <float *>call.weights)
 
 
+cdef index_t drop_zeros(List *run, index_t first, floating zero) noexcept nogil:
+    """Keep those of the last four terms that have a weight, and give the list's new length."""
+    cdef index_t count = first, term
+    for term in range(first, first + 4):
+        run.terms[count] = run.terms[term]
+        count += (<floating *>&run.terms[count].weight)[0] != zero
+    return count
+
+
 cdef inline void visit_points(
-    bint listing, const Call *call, List *run, index_t first, floating zero
+    Visit visit, const Call *call, List *run, index_t first, floating zero
 ) noexcept nogil:
     """List the terms of the points from `first`, or turn the weighed list into gradients."""
     cdef Points points = call.points
     cdef const floating *coordinates = <const floating *>points.coordinates
     cdef index_t within = first % points.run, start = 2 * (first - within)
     cdef index_t count = 0, width = call.width, cell, at_y, at_x, i, j
-    cdef bint keeps = call.mode == WEIGH
+    cdef bint keeps = visit == LIST_PLACES
     cdef index_t rows[2]
     cdef index_t columns[2]
     cdef floating down[2]
@@ -92,17 +106,19 @@ cdef inline void visit_points(
         of_y = of_x = of_gain = zero
         for i in range(2):
             for j in range(2):
-                if listing:
+                if visit != DIFFERENTIATE:
                     weight = gain * down[i] * across[j]
                     run.terms[count].offset = rows[i] * width + columns[j]
                     (<floating *>&run.terms[count].weight)[0] = zero if keeps else weight
-                    count += keeps | (weight != 0)
+                    count += 1
                 else:
                     weight = (<floating *>&run.terms[4 * cell + 2 * i + j].weight)[0]
                     of_y += weight * down_slopes[i] * across[j]
                     of_x += weight * down[i] * across_slopes[j]
                     of_gain += weight * down[i] * across[j]
-        if listing:
+        if visit != DIFFERENTIATE:
+            if not keeps and gain * down[0] * down[1] * across[0] * across[1] == 0:
+                count = drop_zeros(run, count - 4, zero)
             run.ends[cell] = count
             continue
         (<floating *>points.gradients)[at_y] = gain * of_y

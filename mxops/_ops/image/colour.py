@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from mxops._base.attributes import REQUIRED, parse_float, parse_floats
-from mxops._base.devices import HOST
 from mxops._base.dtypes import FLOAT32, FLOAT64, DType
 from mxops._base.errors import ArgumentError
 from mxops._core.array import Array
@@ -20,7 +19,7 @@ from mxops._ops.copies import as_dtype, copy, view
 from mxops._ops.elementwise import scalar_array, select
 from mxops._ops.image.pictures import draw, require_picture
 from mxops._ops.matrix import MatMul
-from mxops._ops.random import np_normal
+from mxops._ops.random.generators import host_generator_for
 from mxops._ops.reduction import mean_over, sum_over
 from mxops._ops.streaming import fused
 from mxops._ops.vision.operands import constant
@@ -141,7 +140,7 @@ def _random_adjustment(name: str, adjust: Adjustment, summary: str) -> Operator:
     def body(data: Array, min_factor: float = REQUIRED, max_factor: float = REQUIRED) -> Array:
         require_picture(data)
         low, high = _parse_amount("min_factor", min_factor), _parse_amount("max_factor", max_factor)
-        return adjust(data, draw(low, high))
+        return adjust(data, draw(data, low, high))
 
     body.__name__, body.__doc__ = name, f"{summary}, drawn from `min_factor` to `max_factor`."
     return operator(f"_image_{name}")(body)
@@ -174,8 +173,8 @@ def random_color_jitter(
         (_hue, 0, _parse_amount("hue", hue)),
     ]
     result = data
-    for adjust, neutral, amount in sorted(filter(lambda s: s[2], steps), key=lambda _: draw()):
-        result = adjust(result, neutral + draw(-amount, amount))
+    for adjust, neutral, amount in sorted(filter(lambda s: s[2], steps), key=lambda _: draw(data)):
+        result = adjust(result, neutral + draw(data, -amount, amount))
     return copy(data) if result is data else result
 
 
@@ -191,5 +190,5 @@ def adjust_lighting(data: Array, alpha: Sequence[float] = REQUIRED) -> Array:
 @operator("_image_random_lighting")
 def random_lighting(data: Array, alpha_std: float = 0.05) -> Array:
     """Do `adjust_lighting` with a normally distributed `alpha`."""
-    alpha = np_normal(0, _parse_amount("alpha_std", alpha_std), 3, FLOAT64, HOST)
-    return _lighting(data, alpha._data.tolist())
+    deviation = _parse_amount("alpha_std", alpha_std)
+    return _lighting(data, host_generator_for(data._device).normal(0, deviation, 3).tolist())

@@ -128,7 +128,9 @@ def random_crop(
         (_parse_range("xrange", xrange), _parse_range("yrange", yrange)),
         _shrunk(target, size),
     )
-    corner = [int(draw(*ends) * (n - m)) for ends, n, m in zip(ranges, size, part, strict=True)]
+    corner = [
+        int(draw(data, *ends) * (n - m)) for ends, n, m in zip(ranges, size, part, strict=True)
+    ]
     return _cut_out(data, corner, part, target, method)
 
 
@@ -148,10 +150,13 @@ def random_resized_crop(
     if not ratios[0]:
         raise ArgumentError(f"ratio must be positive, got {ratio!r}")
     for _ in range(parse_int("max_trial", max_trial, 0)):
-        pixels, aspect = draw(*shares) * math.prod(size), math.exp(draw(*map(math.log, ratios)))
+        pixels, aspect = (
+            draw(data, *shares) * math.prod(size),
+            math.exp(draw(data, *map(math.log, ratios))),
+        )
         part: Shape = round(math.sqrt(pixels * aspect)), round(math.sqrt(pixels / aspect))
         if 0 < part[0] <= size[0] and 0 < part[1] <= size[1]:
-            corner = [int(draw() * (n - m + 1)) for n, m in zip(size, part, strict=True)]
+            corner = [int(draw(data) * (n - m + 1)) for n, m in zip(size, part, strict=True)]
             return _cut_out(data, corner, part, target, method)
     part = _shrunk(target, size)
     corner = [(n - m) // 2 for n, m in zip(size, part, strict=True)]
@@ -160,7 +165,7 @@ def random_resized_crop(
 
 def _flipped(data: Array, axis: int, chance: float = 1) -> Array:
     require_picture(data)
-    return flip(data, axis) if chance == 1 or draw() < chance else copy(data)
+    return flip(data, axis) if chance == 1 or draw(data) < chance else copy(data)
 
 
 @operator("_image_flip_left_right")

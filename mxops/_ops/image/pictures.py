@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from mxops._base.devices import HOST
-from mxops._base.dtypes import FLOAT64, require_real
+from mxops._base.dtypes import require_real
 from mxops._base.errors import ArgumentError
 from mxops._core.array import Array
-from mxops._ops.random import np_uniform
+from mxops._ops.random.generators import host_generator_for
 
 
 def height_axis(data: Array) -> int:
@@ -25,6 +24,6 @@ def require_picture(data: Array) -> None:
         raise ArgumentError(f"data must have shape (height, width, 1 or 3), got {data.shape}")
 
 
-def draw(low: float = 0.0, high: float = 1.0) -> float:
-    """Draw a number on the host, whatever the picture's device, since it steers what runs next."""
-    return float(np_uniform(low, high, (), FLOAT64, HOST)._data)
+def draw(data: Array, low: float = 0.0, high: float = 1.0) -> float:
+    """Draw a number for a picture. That happens on the host, since it steers what runs next."""
+    return low + (high - low) * host_generator_for(data._device).random()

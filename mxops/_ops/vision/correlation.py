@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -96,7 +95,7 @@ def correlation(
     step = stride if kernel == 1 else 1
     first = Index(first.shape, _window(size, reach, reach, step))(first)
     starts = range(reach % spacing, 2 * reach + 1, spacing)
-    windows = [_window(size, *corner, step) for corner in itertools.product(starts, repeat=2)]
+    windows = [_window(size, top, left, step) for top in starts for left in starts]
     sums = _Compare(windows, parse_bool("is_multiply", is_multiply))(first, second)
     if kernel > 1:
         sums = pooling(sums, kernel, "avg", stride=stride)

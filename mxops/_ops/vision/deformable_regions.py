@@ -20,13 +20,13 @@ from mxops._core.registry import operator
 from mxops._core.storage import moved
 from mxops._core.tape import state
 from mxops._ops import maths
-from mxops._ops.arrange import stack
-from mxops._ops.broadcast import sum_to
+from mxops._ops.arrange import Concatenate
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.creation import filled
 from mxops._ops.indexing import Index
-from mxops._ops.vision.operands import widened
-from mxops._ops.vision.regions import beside, parse_layout, stacked_maps
+from mxops._ops.reduction import sum_over
+from mxops._ops.vision.operands import beside, widened
+from mxops._ops.vision.regions import parse_layout, stacked_maps
 from mxops._ops.vision.taps import Gather
 
 
@@ -55,8 +55,9 @@ class _ShiftedTaps(Several):
 
     @vjp("shifts")
     def grad(self, g: list[Array]) -> Array:
-        both = view(stack(g[4], g[2], axis=2), self.slopes.shape)
-        return sum_to(maths.multiply(both, self.slopes), both.shape[1:])
+        count = math.prod(self.layout.pooled)
+        both = view(Concatenate(2, (0, count, 2 * count))(g[4], g[2]), self.slopes.shape)
+        return view(sum_over(maths.multiply(both, self.slopes), (0,)), both.shape[1:])
 
 
 def _shifts(trans: Array, regions: int, outputs: int, parts: int, side: int) -> Array:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
+from mxops import _backend
 from mxops._backend.interface import Buffer
+from mxops._base import blocks
 from mxops._base.dtypes import DType, accumulator, require_float, require_same_dtype
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
@@ -37,6 +40,13 @@ def widened(**arrays: Array) -> list[Array]:
     """Bring arrays of one float dtype to float32 at least, since halves cannot hold coordinates."""
     require_same_dtype(**{name: array._dtype for name, array in arrays.items()})
     return [as_dtype(array, accumulator(array._dtype)) for array in arrays.values()]
+
+
+def beside(buffer: Buffer, tables: Iterable[Buffer]) -> list[Buffer]:
+    """Bring what the host has worked out to a buffer's device."""
+    if blocks.on_host(buffer):
+        return list(tables)
+    return [moved(table, _backend.device_of(buffer)) for table in tables]
 
 
 def constant(values: Buffer, beside: Array, dtype: DType | None = None) -> Array:

@@ -6,7 +6,6 @@ do its gradients unless they are being recorded.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -164,7 +163,7 @@ class Sample(Primitive):
 
 def sample(plan: Sampling, images: Array, points: Array, *gains: Array) -> Array:
     """Read the images at their points, and multiply by `gains`, of which there is one or none."""
-    if images._device._gpu is None and math.prod(plan.result):
+    if images._device._gpu is None and 0 not in plan.result:
         return Sample(plan, images.shape, bool(gains))(images, points, *gains)
     taps = _scaled(_taps(plan, points), gains)
     return view(Gather(plan.images)(view(images, plan.images), *taps), plan.result)

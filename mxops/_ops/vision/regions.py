@@ -27,15 +27,8 @@ from mxops._core.storage import allocate, moved
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.creation import filled
 from mxops._ops.indexing import slice_axis
-from mxops._ops.vision.operands import parse_size, require_images, widened
+from mxops._ops.vision.operands import beside, parse_size, require_images, widened
 from mxops._ops.vision.taps import Spread
-
-
-def beside(buffer: Buffer, tables: list[Buffer]) -> list[Buffer]:
-    """Bring what the host has worked out to a buffer's device."""
-    return (
-        tables if blocks.on_host(buffer) else [moved(x, _backend.device_of(buffer)) for x in tables]
-    )
 
 
 @dataclass

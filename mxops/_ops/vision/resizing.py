@@ -9,10 +9,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mxops import _backend
 from mxops._backend import resizing
 from mxops._backend.interface import Buffer
-from mxops._base import blocks
+from mxops._backend.resizing import Table
 from mxops._base.attributes import (
     REQUIRED,
     ShapeLike,
@@ -29,7 +28,6 @@ from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec
 from mxops._core.primitive import Primitive, vjp
 from mxops._core.registry import operator
-from mxops._core.storage import moved
 from mxops._core.tape import depend
 from mxops._ops import maths
 from mxops._ops.arrange import concat
@@ -37,7 +35,7 @@ from mxops._ops.convolution import deconvolution
 from mxops._ops.pooling import pooling
 from mxops._ops.vision import filters
 from mxops._ops.vision.filters import Filter, Method, table_of
-from mxops._ops.vision.operands import parse_size, require_images
+from mxops._ops.vision.operands import beside, parse_size, require_images
 
 # The remainder that each mode wants of a size, and the step that it takes to get there.
 _PARITIES = {
@@ -61,10 +59,7 @@ class Resample(Primitive):
         return (*x.shape[: self.axis], *size, *x.shape[self.axis + 2 :]), x._dtype
 
     def forward(self, out: Buffer, x: Buffer) -> None:
-        rows, columns = table_of(self.rows), table_of(self.columns)
-        if not blocks.on_host(out):
-            bring = functools.partial(moved, device=_backend.device_of(out))
-            rows, columns = rows._make(map(bring, rows)), columns._make(map(bring, columns))
+        rows, columns = (Table(*beside(out, table_of(rule))) for rule in (self.rows, self.columns))
         count, size = math.prod(x.shape[: self.axis]), slice(self.axis, self.axis + 2)
         images, out = x.reshape(count, *x.shape[size], -1), out.reshape(count, *out.shape[size], -1)
         resizing.resample(images, rows, columns, out)
