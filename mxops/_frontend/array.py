@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, ClassVar, NoReturn, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeVar, cast
 
 from mxops._backend.cuda import runtime
 from mxops._backend.interface import Buffer
@@ -68,6 +68,10 @@ class FrontArray(Arithmetic):
     @property
     def handle(self) -> NoReturn:
         raise _NoHandleError("handle belongs to MXNet's C API, which mxops does not have")
+
+    if TYPE_CHECKING:  # each front end adds many of its functions as methods
+
+        def __getattr__(self, name: str) -> Any: ...
 
     # Values
 
@@ -187,10 +191,6 @@ class FrontArray(Arithmetic):
 
     copy = method(copies.copy)
     transpose = method(arrange.transpose, gathered)
-    swapaxes = method(arrange.swapaxes)
-    repeat = method(arrange.repeat)
-    tile = method(arrange.tile)
-    flip = method(arrange.flip)
     _cast = method(copies.cast)
     _copy_to = method(copies.copyto)
 

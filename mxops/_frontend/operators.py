@@ -22,7 +22,7 @@ from mxops._ops.elementwise import Elementwise, Operand
 _Method = Callable[[Any, Any], Any]
 
 
-def _general(function: Elementwise, reflected: bool = False, in_place: bool = False) -> _Method:
+def general(function: Elementwise, reflected: bool = False, in_place: bool = False) -> _Method:
     def operate(self: Arithmetic, other: Any) -> Any:
         cls = type(self)
         try:
@@ -46,26 +46,26 @@ def _general(function: Elementwise, reflected: bool = False, in_place: bool = Fa
 
 def _direct(function: Elementwise, operation: Operation, reflected: bool = False) -> _Method:
     """Go straight to the compiled loop when there is nothing to record, convert or broadcast."""
-    general, code = _general(function, reflected), int(operation)
+    fallback, code = general(function, reflected), int(operation)
 
     def operate(self: Arithmetic, other: Any) -> Any:
         cls, kind = type(self), type(other)
         if (kind is cls or kind is float or kind is int) and not (state.recording or observers):
             x, y = self._data, other._data if kind is cls else other
             if self._device._gpu is not None or (kind is cls and other._device._gpu is not None):
-                return general(self, other)
+                return fallback(self, other)
             try:
                 data = compute(code, y, x) if reflected else compute(code, x, y)
             except MemoryError:  # the general path says what was too large
                 data = None
             if data is not None:
                 return cls(data, self._device)
-        return general(self, other)
+        return fallback(self, other)
 
     return operate
 
 
-def _unary(function: Elementwise) -> Callable[[Any], Any]:
+def unary(function: Elementwise) -> Callable[[Any], Any]:
     def operate(x: Arithmetic) -> Any:
         return apply(function, type(x)._promote, x)
 
@@ -88,37 +88,37 @@ class Arithmetic(Array):
         """Make an array of this class from an operand that holds several values, or refuse."""
         require_array("the other operand", other, type(self))
 
-    __neg__ = _unary(maths.negative)
-    __abs__ = _unary(maths.absolute)
+    __neg__ = unary(maths.negative)
+    __abs__ = unary(maths.absolute)
     __pos__ = method(copy)
 
     __add__ = _direct(maths.add, Operation.ADD)
     __sub__ = _direct(maths.subtract, Operation.SUBTRACT)
     __mul__ = _direct(maths.multiply, Operation.MULTIPLY)
     __truediv__ = _direct(maths.divide, Operation.DIVIDE)
-    __floordiv__ = _general(maths.floor_divide)
-    __mod__ = _general(maths.mod)
-    __pow__ = _general(maths.power)
+    __floordiv__ = general(maths.floor_divide)
+    __mod__ = general(maths.mod)
+    __pow__ = general(maths.power)
 
     __radd__ = _direct(maths.add, Operation.ADD, reflected=True)
     __rsub__ = _direct(maths.subtract, Operation.SUBTRACT, reflected=True)
     __rmul__ = _direct(maths.multiply, Operation.MULTIPLY, reflected=True)
     __rtruediv__ = _direct(maths.divide, Operation.DIVIDE, reflected=True)
-    __rfloordiv__ = _general(maths.floor_divide, reflected=True)
-    __rmod__ = _general(maths.mod, reflected=True)
-    __rpow__ = _general(maths.power, reflected=True)
+    __rfloordiv__ = general(maths.floor_divide, reflected=True)
+    __rmod__ = general(maths.mod, reflected=True)
+    __rpow__ = general(maths.power, reflected=True)
 
-    __iadd__ = _general(maths.add, in_place=True)
-    __isub__ = _general(maths.subtract, in_place=True)
-    __imul__ = _general(maths.multiply, in_place=True)
-    __itruediv__ = _general(maths.divide, in_place=True)
-    __ifloordiv__ = _general(maths.floor_divide, in_place=True)
-    __imod__ = _general(maths.mod, in_place=True)
-    __ipow__ = _general(maths.power, in_place=True)
+    __iadd__ = general(maths.add, in_place=True)
+    __isub__ = general(maths.subtract, in_place=True)
+    __imul__ = general(maths.multiply, in_place=True)
+    __itruediv__ = general(maths.divide, in_place=True)
+    __ifloordiv__ = general(maths.floor_divide, in_place=True)
+    __imod__ = general(maths.mod, in_place=True)
+    __ipow__ = general(maths.power, in_place=True)
 
-    __eq__: Any = _general(maths.equal)
-    __ne__: Any = _general(maths.not_equal)
-    __gt__ = _general(maths.greater)
-    __ge__ = _general(maths.greater_equal)
-    __lt__ = _general(maths.less)
-    __le__ = _general(maths.less_equal)
+    __eq__: Any = general(maths.equal)
+    __ne__: Any = general(maths.not_equal)
+    __gt__ = general(maths.greater)
+    __ge__ = general(maths.greater_equal)
+    __lt__ = general(maths.less)
+    __le__ = general(maths.less_equal)

@@ -90,6 +90,7 @@ def nd_unary(function: Elementwise, prefix: str = "") -> Operator:
     def body(data: Array) -> Any:
         return apply(function, nd_promote, data)
 
+    body.__dict__["same_shape"] = True
     return _register(prefix + function.name, body, function)
 
 
@@ -105,6 +106,7 @@ def nd_same_shape(name: str, function: Elementwise) -> Operator:
         _require_same_shape(lhs, rhs)
         return apply(function, nd_promote, lhs, rhs)
 
+    body.__dict__["same_shape"] = True
     return _register(name, body, function)
 
 

@@ -1,15 +1,18 @@
 """MXNet's classic array API, also known as `mx.nd`."""
 
 from mxops.context import waitall as waitall
+from mxops.ndarray import _internal as _internal
 from mxops.ndarray import contrib as contrib
 from mxops.ndarray import image as image
 from mxops.ndarray import linalg as linalg
+from mxops.ndarray import op as op
 from mxops.ndarray import random as random
 from mxops.ndarray._detection import *  # noqa: F403
 from mxops.ndarray._elementwise import *  # noqa: F403
 from mxops.ndarray._exchange import *  # noqa: F403
 from mxops.ndarray._indexing import *  # noqa: F403
 from mxops.ndarray._matrix import *  # noqa: F403
+from mxops.ndarray._methods import FLUENT as _FLUENT
 from mxops.ndarray._network import *  # noqa: F403
 from mxops.ndarray._optimizers import *  # noqa: F403
 from mxops.ndarray._reductions import *  # noqa: F403
@@ -22,3 +25,6 @@ from mxops.ndarray.utils import load_frombuffer as load_frombuffer
 from mxops.ndarray.utils import save as save
 
 to_dlpack_for_read = to_dlpack_for_write = NDArray.to_dlpack_for_read
+for _name in _FLUENT:
+    setattr(NDArray, _name, globals()[_name])
+vars(op).update({name: f for name, f in globals().items() if hasattr(f, "operator_name")})

@@ -12,10 +12,7 @@ from mxops.ndarray.ndarray import nd_function as _function
 
 
 def _unary(function: _Elementwise) -> _export.Function:
-    """Make a function, which is a method of arrays too."""
-    exported = _export.export(_arithmetic.nd_unary(function), NDArray)
-    setattr(NDArray, function.name, exported)
-    return exported
+    return _function(_arithmetic.nd_unary(function))
 
 
 def _broadcast(name: str, function: _Elementwise) -> _export.Function:
@@ -65,9 +62,9 @@ gamma = _unary(_special.gamma)
 gammaln = _unary(_special.gammaln)
 digamma = _unary(_special.digamma)
 conj = conjugate = _unary(_maths.conjugate)
-real = _export.export(_arithmetic.nd_unary(_maths.real), NDArray)
-imag = _export.export(_arithmetic.nd_unary(_maths.imag), NDArray)
-angle = _export.export(_arithmetic.nd_unary(_maths.angle), NDArray)
+real = _unary(_maths.real)
+imag = _unary(_maths.imag)
+angle = _unary(_maths.angle)
 round = _unary(_maths.round_half_away)
 rint = _unary(_maths.round_half_down)
 

@@ -5,7 +5,6 @@ from mxops._ops.indexing import coordinates as _coordinates
 from mxops._ops.indexing import slices as _slices
 from mxops._ops.indexing import sorting as _sorting
 from mxops._ops.indexing import taking as _taking
-from mxops.ndarray import _internal as _internal
 from mxops.ndarray.ndarray import NDArray as _NDArray
 from mxops.ndarray.ndarray import nd_function as _function
 

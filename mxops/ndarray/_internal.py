@@ -1,9 +1,15 @@
-"""Operators that MXNet keeps out of `nd` itself, under names that start with an underscore."""
+"""The operators whose names start with an underscore, made on first use."""
 
-from mxops._ops.indexing import coordinates, slices
+from mxops._core.registry import OPERATORS
+from mxops._frontend.export import Function
+from mxops._ops import internal  # noqa: F401
+from mxops._ops.old_names import OLD_NAMES
 from mxops.ndarray.ndarray import nd_function
 
-_slice_assign = _crop_assign = nd_function(slices.slice_assign)
-_slice_assign_scalar = _crop_assign_scalar = nd_function(slices.slice_assign_scalar)
-_scatter_set_nd = nd_function(coordinates.scatter_set_nd)
-_backward_gather_nd = nd_function(coordinates.scatter_add_nd)
+
+def __getattr__(name: str) -> Function:
+    op = OLD_NAMES.get(name, name)
+    if op not in OPERATORS or not name.startswith("_"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    function = globals()[name] = nd_function(OPERATORS[op])
+    return function

@@ -12,18 +12,10 @@ from mxops._core.registry import Operator
 from mxops._frontend.array import FrontArray
 from mxops._frontend.export import Adapter, Function, export, gathered, method
 from mxops._ops import (
-    activation,
-    arithmetic,
-    arrange,
-    broadcast,
     copies,
     creation,
-    indexing,
-    matrix,
-    reduction,
-    reshape,
-    softmax,
 )
+from mxops._ops.indexing import slices
 from mxops._ops.promotion import nd_promote
 from mxops._ops.reshape import (
     ND_CODES,
@@ -59,7 +51,6 @@ class NDArray(FrontArray, front_end="nd"):
     __slots__ = ()
     __module__ = "mxops.ndarray"
 
-    stype = "default"
     _promote = staticmethod(nd_promote)
 
     @property
@@ -80,38 +71,21 @@ class NDArray(FrontArray, front_end="nd"):
     def _element_shaped(selection: Array) -> Array:
         return copies.view(selection, creation.nd_shape(selection.shape))
 
-    reshape_like = method(reshape.reshape_like)
     reshape = method(_reshape, gathered)
     flatten = _copy_or_view("flatten", flattened_shape)
     expand_dims = _copy_or_view("expand_dims", expanded_shape)
     squeeze = _copy_or_view("squeeze", squeezed_shape)
-    broadcast_to = method(broadcast.broadcast_to)
-    broadcast_like = method(broadcast.broadcast_like)
-    split = method(arrange.split)
+    tostype = method(copies.cast_storage)
+    _slice_assign = method(slices.slice_assign)
+    _slice_assign_scalar = method(slices.slice_assign_scalar)
 
-    slice = method(indexing.slice_)
-    slice_axis = method(indexing.slice_axis)
-    take = method(indexing.take)
-    pick = method(indexing.pick)
-    one_hot = method(indexing.one_hot)
-    zeros_like = method(creation.zeros_like)
-    ones_like = method(creation.ones_like)
+    def slice_assign(self, rhs: NDArray, begin: Any, end: Any, step: Any) -> Any:
+        """Write `rhs` to a slice, and give this array."""
+        return self._slice_assign(rhs, begin, end, step, out=self)
 
-    sum = method(reduction.nd_sum)
-    mean = method(reduction.nd_mean)
-    prod = method(reduction.nd_prod)
-    max = method(reduction.nd_max)
-    min = method(reduction.nd_min)
-    argmax = method(reduction.nd_argmax)
-    argmin = method(reduction.nd_argmin)
-    norm = method(reduction.norm)
-
-    clip = method(arithmetic.clip)
-    dot = method(matrix.dot)
-    relu = method(activation.relu)
-    sigmoid = method(activation.sigmoid)
-    log_softmax = method(softmax.log_softmax)
-    softmax = method(softmax.softmax)
+    def slice_assign_scalar(self, value: float, begin: Any, end: Any, step: Any) -> Any:
+        """Write one number to a slice, and give this array."""
+        return self._slice_assign_scalar(value, begin, end, step, out=self)
 
 
 def nd_function(body: Operator, *adapters: Adapter) -> Function:

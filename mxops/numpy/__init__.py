@@ -11,3 +11,11 @@ from mxops.numpy._reductions import *  # noqa: F403
 from mxops.numpy._shapes import *  # noqa: F403
 from mxops.numpy.multiarray import ndarray as ndarray
 from mxops.numpy.utils import *  # noqa: F403
+
+# The functions that are methods too: `x.sum(1)` is `np.sum(x, 1)`.
+_METHODS = """
+all any argmax argmin argsort broadcast_to conj conjugate cumprod cumsum diag diagonal dot flip max
+mean min nonzero prod ptp ravel repeat round sort squeeze std sum swapaxes take tile trace var
+"""
+for _name in _METHODS.split():
+    setattr(ndarray, _name, globals()[_name])

@@ -16,22 +16,20 @@ from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._core.array import Array
 from mxops._core.registry import Operator
 from mxops._frontend.array import FrontArray
-from mxops._frontend.export import Adapter, Function, export, gathered, method, rename
-from mxops._ops import arithmetic, creation, indexing, maths, matrix, reduction, reshape
-from mxops._ops.elementwise import Operand, Predicate
+from mxops._frontend.export import (
+    Adapter,
+    Function,
+    adopt,
+    export,
+    gathered,
+    method,
+    positionals,
+    rename,
+)
+from mxops._frontend.operators import general, unary
+from mxops._ops import arithmetic, creation, maths, matrix, reshape
 from mxops._ops.promotion import np_promote
 from mxops.numpy._protocols import array_function, array_ufunc
-
-
-def _on_masks(function: Predicate) -> Function:
-    def body(x: Array, *others: Operand) -> Any:
-        for operand in x, *others:
-            if not isinstance(operand, bool) and getattr(operand, "_dtype", None) != BOOL:
-                raise ArgumentTypeError("&, |, ^ and ~ take boolean arrays only")
-        return function(x, *others)
-
-    body.__name__ = function.name
-    return method(body)
 
 
 class ndarray(FrontArray, front_end="np"):
@@ -108,29 +106,37 @@ class ndarray(FrontArray, front_end="np"):
         return creation.np_array(other, ctx=self._device)
 
     __matmul__ = method(matrix.matmul)
-    __and__ = __rand__ = _on_masks(maths.logical_and)
-    __or__ = __ror__ = _on_masks(maths.logical_or)
-    __xor__ = __rxor__ = _on_masks(maths.logical_xor)
-    __invert__ = _on_masks(maths.logical_not)
+    __and__ = __rand__ = general(maths.bitwise_and)
+    __or__ = __ror__ = general(maths.bitwise_or)
+    __xor__ = __rxor__ = general(maths.bitwise_xor)
+    __lshift__, __rlshift__ = general(maths.left_shift), general(maths.left_shift, reflected=True)
+    __rshift__, __rrshift__ = general(maths.right_shift), general(maths.right_shift, reflected=True)
+    __iand__ = general(maths.bitwise_and, in_place=True)
+    __ior__ = general(maths.bitwise_or, in_place=True)
+    __ixor__ = general(maths.bitwise_xor, in_place=True)
+    __ilshift__ = general(maths.left_shift, in_place=True)
+    __irshift__ = general(maths.right_shift, in_place=True)
+    __invert__ = unary(maths.invert)
 
-    flatten = ravel = method(reshape.ravel)
-    squeeze = method(reshape.np_squeeze)
+    def __rmatmul__(self, other: Any) -> Any:
+        return adopt(self._convert_operand(other), ndarray) @ self
+
+    def __imatmul__(self, other: Any) -> Any:
+        return self.__matmul__(other, out=self)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __round__(self, ndigits: int = 0) -> Any:
+        return self.round(ndigits)
+
+    flatten = method(reshape.ravel)
     reshape = method(reshape.np_reshape, gathered)
-    take = method(indexing.np_take)
-    clip = method(arithmetic.np_clip, rename(min="a_min", max="a_max"))
-    dot = method(matrix.np_dot)
+    clip = method(arithmetic.np_clip, positionals("out", after=3), rename(min="a_min", max="a_max"))
 
-    sum = method(reduction.np_sum)
-    mean = method(reduction.np_mean)
-    prod = method(reduction.np_prod)
-    var = method(reduction.np_var)
-    std = method(reduction.np_std)
-    max = method(reduction.np_max)
-    min = method(reduction.np_min)
-    any = method(reduction.np_any)
-    all = method(reduction.np_all)
-    argmax = method(reduction.np_argmax)
-    argmin = method(reduction.np_argmin)
+    def reshape_view(self, *shape: Any, **options: Any) -> Any:
+        """Give a view of another shape, with the codes of `nd.reshape`."""
+        return self.as_nd_ndarray().reshape(*shape, **options).as_np_ndarray()
 
 
 def np_function(body: Operator, *adapters: Adapter) -> Function:

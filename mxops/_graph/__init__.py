@@ -1,0 +1,1 @@
+"""Graphs of operators: their nodes, files, inference and execution."""

@@ -1,0 +1,31 @@
+"""Graphs of `nd`'s operators, also known as `mx.sym`."""
+
+from typing import Any as _Any
+
+from mxops import ndarray as _arrays
+from mxops.ndarray._methods import FLUENT as _FLUENT
+from mxops.symbol import _builders
+from mxops.symbol import _internal as _internal
+from mxops.symbol import contrib as contrib
+from mxops.symbol import image as image
+from mxops.symbol import linalg as linalg
+from mxops.symbol import op as op
+from mxops.symbol import random as random
+from mxops.symbol._builders import *  # noqa: F403
+from mxops.symbol._mirror import mirrored as _mirrored
+from mxops.symbol._mirror import sym_function as _function
+from mxops.symbol.symbol import Symbol as Symbol
+from mxops.symbol.symbol import load as load
+from mxops.symbol.symbol import load_json as load_json
+
+globals().update(_mirrored(_arrays, but=" ".join(["array empty", *_builders.__all__])))
+globals().update(
+    {x: _function(f"_{x}", f"_{x}") for x in ("zeros", "ones", "arange", "linspace", "eye")}
+)
+for _name in (*_FLUENT, "reshape", "flatten", "expand_dims", "squeeze"):
+    if _name in globals():
+        setattr(Symbol, _name, globals()[_name])
+
+
+def __getattr__(name: str) -> _Any:
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
