@@ -26,7 +26,7 @@ from mxops._ops.creation import filled
 from mxops._ops.indexing import Index
 from mxops._ops.reduction import sum_over
 from mxops._ops.vision.operands import beside, widened
-from mxops._ops.vision.regions import parse_layout, stacked_maps
+from mxops._ops.vision.regions import parse_layout, parse_samples, stacked_maps
 from mxops._ops.vision.taps import Gather
 
 
@@ -97,7 +97,7 @@ def deformable_psroi_pooling(
     """
     side, groups = parse_int("pooled_size", pooled_size, 1), parse_int("group_size", group_size, 1)
     outputs = parse_int("output_dim", output_dim, 1)
-    samples = parse_int("sample_per_part", sample_per_part, 1)
+    samples = parse_samples("sample_per_part", sample_per_part, 1)
     parts, gain = parse_int("part_size", part_size, 0) or side, parse_float("trans_std", trans_std)
     layout = parse_layout(data, rois, (side, side), spatial_scale)._replace(groups=(groups, groups))
     if parse_bool("no_trans", no_trans) != (trans is None):

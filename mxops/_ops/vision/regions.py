@@ -30,6 +30,8 @@ from mxops._ops.indexing import slice_axis
 from mxops._ops.vision.operands import beside, parse_size, require_images, widened
 from mxops._ops.vision.taps import Spread
 
+_MOST_SAMPLES = 1 << 16  # along a side of a cell; this keeps the sizes of tables from overflowing
+
 
 @dataclass
 class _Pooling(Primitive):
@@ -137,6 +139,14 @@ def parse_layout(
     return Layout(data.shape[0], data.shape[2:], pooled, float(np.float32(scale)))
 
 
+def parse_samples(name: str, value: Any, minimum: int | None = None) -> int:
+    """Read how many samples a cell takes each way. 0, or less, means about one for each pixel."""
+    count = parse_int(name, value, minimum)
+    if count > _MOST_SAMPLES:
+        raise ArgumentError(f"{name} must be at most {_MOST_SAMPLES}, got {value!r}")
+    return max(count, 0)
+
+
 def stacked_maps(data: Array, layout: Layout, outputs: int) -> tuple[Array, Shape]:
     """Give the channels that `outputs` position-sensitive ones read, and their stacked shape."""
     (batch, channels, height, width), maps = data.shape, math.prod(layout.groups)
@@ -178,7 +188,7 @@ def roi_align(
     input channel for each output channel.
     """
     layout = parse_layout(data, rois, parse_size("pooled_size", pooled_size), spatial_scale)
-    ratio, shape = max(parse_int("sample_ratio", sample_ratio), 0), data.shape
+    ratio, shape = parse_samples("sample_ratio", sample_ratio), data.shape
     if parse_bool("position_sensitive", position_sensitive):
         layout = layout._replace(groups=layout.pooled)
         data, shape = stacked_maps(data, layout, shape[1] // math.prod(layout.pooled))
@@ -198,7 +208,7 @@ def rotated_roi_align(
 ) -> Array:
     """Do `ROIAlign` on rotated regions: an image's number, a centre, a size, and degrees."""
     layout = parse_layout(data, rois, parse_size("pooled_size", pooled_size), spatial_scale, 6)
-    ratio = max(parse_int("sampling_ratio", sampling_ratio), 0)
+    ratio = parse_samples("sampling_ratio", sampling_ratio)
     shape = *data.shape[:2], math.prod(layout.image), 1
     taps = functools.partial(cells.rotated_taps, ratio=ratio)
     return _pooled(_Sums(layout, shape, taps), data, rois)

@@ -15,6 +15,7 @@ from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array
 from mxops._core.registry import operator
+from mxops._core.storage import require_addressable
 from mxops._ops import maths
 from mxops._ops.copies import as_dtype, view
 from mxops._ops.matrix import MatMul
@@ -34,6 +35,7 @@ def _spacing(size: Shape) -> Buffer:
 @functools.lru_cache(_GRIDS_KEPT)
 def _identity_grid(size: Shape, dtype: DType) -> Buffer:
     """Give the x, the y and a 1 for each pixel."""
+    require_addressable((3, *size), dtype)
     grid = np.ones((3, *size), dtype)
     grid[:2] = np.indices(size)[::-1] * _spacing(size) - 1
     return grid
