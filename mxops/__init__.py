@@ -7,6 +7,7 @@ import sys as _sys
 from types import ModuleType as _ModuleType
 
 from mxops import autograd, base, context, device, ndarray, numpy, numpy_extension, random, util
+from mxops._alias import install_as_mxnet
 from mxops.attribute import AttrScope
 from mxops.base import MXNetError
 from mxops.context import (

@@ -19,6 +19,7 @@ from mxops._frontend.export import adopt, require_array
 from mxops._graph.execution import Plan
 from mxops._graph.inference import ShapeInference
 from mxops._graph.nodes import Entry, Node, variables
+from mxops._graph.traits import repeats_itself
 from mxops.ndarray import NDArray, zeros
 
 __all__ = ["Executor"]
@@ -79,7 +80,10 @@ class Executor:
         self._outputs: list[NDArray] = []
         self._recorded: list[Array] | None = None
         self._monitor: Any = None
-        self._trained = False
+        # Inference then keeps no tape, and a backward pass after it runs forward again.
+        self._repeatable = all(
+            repeats_itself(node.op, node.call.attributes) for node in self._plan.nodes if node.op
+        )
         self._leaves()
         self._inferred = ShapeInference(
             self._plan.nodes,
@@ -129,10 +133,9 @@ class Executor:
     def _run(self, recording: bool, training: bool) -> list[Array]:
         self._recorded = None
         leaves = self._leaves() if recording else {}
-        arrays = self._bound() | leaves
+        arrays = {node: alias(x) if x._edge else x for node, x in self._bound().items()} | leaves
         with self._device, tape.scope(bool(leaves), training):
             inputs = [arrays[node] for node in self._plan.variables]
-            inputs = [x if x._edge is None or x in leaves.values() else alias(x) for x in inputs]
             results = self._plan(inputs, self._monitor)
         self._recorded = results if recording else None
         return results
@@ -151,8 +154,8 @@ class Executor:
                     f"got {values.shape}"
                 )
             arguments[name][...] = values
-        self._trained = bool(is_train)
-        fresh = [alias(x) if x._edge else x for x in self._run(self._trained, self._trained)]
+        results = self._run(bool(is_train) or not self._repeatable, bool(is_train))
+        fresh = [alias(x) if x._edge else x for x in results]
         if list(map(spec_of, fresh)) != list(map(spec_of, self._outputs)):
             self._outputs = adopt(fresh, NDArray)
         else:

@@ -24,12 +24,16 @@ class Context:
     devtype2str: ClassVar[dict[int, str]] = {number: name for name, number in _TYPE_IDS.items()}
     # The back ends, which this layer cannot import, enter this from above.
     _empty_cache: ClassVar[Callable[[Context], None]]
+    _on_redirect: ClassVar[Callable[[], None] | None] = None  # set while GPUs mean the CPU
 
     def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
         if isinstance(device_type, Context):
             device_id, device_type = device_type.device_id, device_type.device_type
         self.device_type = parse_choice("device_type", device_type, tuple(_TYPE_IDS))
         self.device_id = parse_int("device_id", device_id, minimum=0)
+        if self.device_type == "gpu" and Context._on_redirect:
+            Context._on_redirect()
+            self.device_type = "cpu"
         self._gpu = self.device_id if self.device_type == "gpu" else None
 
     @property
@@ -86,6 +90,11 @@ def current_context() -> Context:
 def set_current_context(ctx: Context) -> None:
     """Change this thread's default device, until the innermost `with` block of a device ends."""
     _defaults.stack = (*_defaults.stack[:-1], parse_device(ctx))
+
+
+def redirect_gpus(notify: Callable[[], None]) -> None:
+    """From now on, take each GPU that is named to mean the CPU of that number."""
+    Context._on_redirect = notify
 
 
 def parse_device(ctx: Context | None, default: Context | None = None) -> Context:

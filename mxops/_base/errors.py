@@ -33,6 +33,10 @@ class DeviceError(ArgumentError):
     """Arrays that must be on one device are not."""
 
 
+class ValuesNeededError(MXNetError):
+    """A shape cannot be inferred, because it depends on values."""
+
+
 class ExchangeError(MXNetError, BufferError):
     """An array cannot be shared with another library."""
 

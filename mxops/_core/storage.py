@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import mmap
+import sys
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from mxops._base.geometry import Shape
 
 _MAX_BYTES = 2**63 - 1
 _MAX_DIMENSIONS = 32  # NumPy 1's limit
+_MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0
 _VIEWS_CACHED = 256
 
 
@@ -30,11 +33,22 @@ def require_addressable(shape: Shape, dtype: DType) -> None:
         raise SizeOverflowError(f"the size of a {dtype} array of shape {shape} overflows 64 bits")
 
 
+def _unbacked(shape: Shape, dtype: DType) -> Buffer:
+    """Give zeros that take no memory, even past what the machine has, until they are written."""
+    size = math.prod(shape) * dtype.itemsize
+    if size <= mmap.PAGESIZE:
+        return np.zeros(shape, dtype)
+    try:
+        return np.ndarray(shape, dtype, mmap.mmap(-1, size, mmap.MAP_PRIVATE | _MAP_NORESERVE))
+    except OSError:
+        raise AllocationError(f"no machine could hold a {dtype} array of shape {shape}") from None
+
+
 def allocate(shape: Shape, dtype: DType, device: Context) -> Buffer:
     """Take an uninitialised buffer from the device's pool."""
     if device is ABSTRACT:
         require_addressable(shape, dtype)
-        return np.ndarray(shape, dtype, np.zeros(1, dtype), strides=(0,) * len(shape))
+        return _unbacked(shape, dtype)
     if device is TRACED:
         return Register(dtype)  # type: ignore[return-value]
     backend = _backend.host if device._gpu is None else _backend.of(device)

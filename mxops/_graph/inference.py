@@ -8,7 +8,7 @@ from mxops._base import modes
 from mxops._base.attributes import parse_ints
 from mxops._base.devices import ABSTRACT
 from mxops._base.dtypes import FLOAT32, DType, accumulator, parse_dtype
-from mxops._base.errors import ArgumentError, MXNetError
+from mxops._base.errors import ArgumentError, MXNetError, ValuesNeededError
 from mxops._base.geometry import Shape
 from mxops._core.array import Spec
 from mxops._core.primitive import abstract
@@ -129,6 +129,8 @@ class ShapeInference:
             for entry, shape in zip(node.outputs, found, strict=False):
                 self._merge(entry, shape, strict=True)
             return known
+        except ValuesNeededError:
+            return True
         except MXNetError as error:
             raise node.blamed(error) from None
 

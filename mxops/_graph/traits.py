@@ -10,6 +10,7 @@ from mxops._base.attributes import parse_bool, parse_int, parse_ints
 from mxops._base.dtypes import FLOAT32, INT32, INT64, DType, parse_dtype
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
+from mxops._core.registry import OPERATORS
 from mxops._frontend.custom import make_prop
 from mxops._graph import weights
 
@@ -90,6 +91,10 @@ def _split_count(a: Attributes) -> Sequence[str]:
     return _numbered(len(cuts) + 1 if isinstance(cuts, tuple) else parse_int("sections", cuts, 1))
 
 
+def _one_per_weight(a: Attributes) -> Sequence[str]:
+    return _numbered(parse_int("the number of weights", a.get("num_weights", a.get("num_tensors"))))
+
+
 def _renamed(**spellings: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
     return lambda a: {spellings.get(key, key): value for key, value in a.items()}
 
@@ -138,6 +143,7 @@ _SOFTMAX = Traits(
     present={"length": _flag("use_length")}, untyped=("length",), dtypes=_typed_by("dtype")
 )
 _PAIR = Traits(outputs=_always("output0", "output1"))
+_SINGLE = Traits(dtypes=lambda _: [FLOAT32])
 _PROPOSAL = Traits(outputs=_also("output_score", "score"))
 
 TRAITS: dict[str, Traits] = {
@@ -218,6 +224,12 @@ TRAITS: dict[str, Traits] = {
         dtypes=lambda _: [INT64, None],
         respell=_renamed(bin_cnt="bins"),
     ),
+    "all_finite": _SINGLE,
+    "multi_all_finite": _SINGLE,
+    "multi_sum_sq": _SINGLE,
+    "_contrib_allclose": Traits(dtypes=lambda _: [parse_dtype("uint8")]),
+    "_random_randint": Traits(dtypes=_typed_by("dtype", INT32)),
+    "_sample_unique_zipfian": Traits(outputs=_PAIR.outputs, dtypes=lambda _: [INT64, INT64]),
     "_full": Traits(dtypes=_typed_by("dtype", FLOAT32), respell=_renamed(value="val")),
     "topk": Traits(outputs=_pair_if(lambda a: a["ret_typ"] == "both"), dtypes=_topk_dtypes),
     "argsort": Traits(dtypes=_typed_by("dtype", FLOAT32)),
@@ -254,7 +266,6 @@ TRAITS: dict[str, Traits] = {
 TRAITS |= dict.fromkeys(
     [
         "moments",
-        "_sample_unique_zipfian",
         "_linalg_gelqf",
         "_linalg_syevd",
         "_linalg_slogdet",
@@ -299,3 +310,19 @@ TRAITS |= dict.fromkeys(
     ],
     Traits(untyped=("indices", "index", "index_vector", "condition", "rhs", "shape_like")),
 )
+TRAITS |= {
+    name: Traits(dtypes=_typed_by("dtype", FLOAT32))
+    for name in OPERATORS
+    if name.startswith("_sample_") and name not in TRAITS
+}
+TRAITS |= {
+    name: Traits(outputs=_one_per_weight)
+    for name in OPERATORS
+    if "multi_" in name and name.endswith("_update")
+}
+
+
+def repeats_itself(op: str, attributes: Attributes) -> bool:
+    """Tell whether a call outside training is sure to do the same when it is made again."""
+    draws = any(word in op for word in ("random", "_sample_", "shuffle"))
+    return not (draws or op == "Custom" or (op == "Dropout" and attributes["mode"] == "always"))

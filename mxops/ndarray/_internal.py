@@ -4,6 +4,7 @@ from mxops._core.registry import OPERATORS
 from mxops._frontend.export import Function
 from mxops._ops import internal  # noqa: F401
 from mxops._ops.old_names import OLD_NAMES
+from mxops.ndarray._updating import update_function
 from mxops.ndarray.ndarray import nd_function
 
 
@@ -11,5 +12,6 @@ def __getattr__(name: str) -> Function:
     op = OLD_NAMES.get(name, name)
     if op not in OPERATORS or not name.startswith("_"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    function = globals()[name] = nd_function(OPERATORS[op])
+    export = update_function if op.endswith("_update") else nd_function
+    function = globals()[name] = export(OPERATORS[op])
     return function

@@ -5,7 +5,6 @@ from mxops._ops.random import categorical as _categorical
 from mxops._ops.random import classic as _classic
 from mxops._ops.random import densities as _densities
 from mxops._ops.random import positions as _positions
-from mxops._ops.random import zipfian as _zipfian
 from mxops.ndarray import random as _public
 from mxops.ndarray.ndarray import nd_function as _function
 from mxops.ndarray.random import _sampler
@@ -30,7 +29,6 @@ sample_poisson = _sampler(_classic.poisson.from_arrays)
 sample_negative_binomial = _sampler(_classic.negative_binomial.from_arrays)
 sample_generalized_negative_binomial = _sampler(_classic.generalized_negative_binomial.from_arrays)
 sample_multinomial = _function(_categorical.categorical)
-_sample_unique_zipfian = _function(_zipfian.unique_zipfian)
 
 random_pdf_uniform = _function(_densities.uniform)
 random_pdf_normal = _function(_densities.normal)

@@ -37,6 +37,9 @@ def _by_name(schema: Schema, args: tuple[Any, ...], kwargs: dict[str, Any]) -> l
     """Move positionals among the keywords, except the arrays of an operator that takes many."""
     if schema.variadic:
         return list(args[0] if schema.listed and args else args)
+    # Symbols alone go to the inputs that the attributes ask for, with no gap.
+    if all(hasattr(value, "_heads") for value in args):
+        return list(args)
     names = list(schema.signature.parameters)
     if len(args) > len(names):
         raise ArgumentTypeError("too many positional arguments")
@@ -69,7 +72,8 @@ def compose(schema: Schema, hint: str, args: tuple[Any, ...], kwargs: dict[str, 
     for key in schema.arrays:
         if kwargs.get(key) is not None and key not in schema.defaults:
             only_entry(key, kwargs[key])
-    if "bias" in named and kwargs.get("no_bias") is None and schema.name == "Deconvolution":
+    has_bias = "bias" in named or len(listed) == 3
+    if schema.name == "Deconvolution" and has_bias and kwargs.get("no_bias") is None:
         kwargs["no_bias"] = False
     count = len(listed) + len(named)
     if "num_args" in schema.defaults and kwargs.get("num_args") is None:

@@ -274,10 +274,17 @@ ROWS = [
             ("mp_sgd_mom", _mastered(_sgd_mom, 3), "ssss"),
         ]
     ],
-    _many("_updating.adamw", _adamw, "ssmv1", _LISTS, **_in_float32),
-    _many("_updating.mp_adamw", _mastered(_adamw, 4), "ssmvs1", _LISTS, **_in_float32),
-    _many("_updating.lamb", _lamb, "ssmv", _LAMB_LISTS, "num_tensors", **_in_float32),
+    _many("_internal._multi_adamw_update", _adamw, "ssmv1", _LISTS, **_in_float32),
     _many(
-        "_updating.mp_lamb", _mastered(_lamb, 4), "ssmvs", _LAMB_LISTS, "num_tensors", **_in_float32
+        "_internal._multi_mp_adamw_update", _mastered(_adamw, 4), "ssmvs1", _LISTS, **_in_float32
+    ),
+    _many("_internal._multi_lamb_update", _lamb, "ssmv", _LAMB_LISTS, "num_tensors", **_in_float32),
+    _many(
+        "_internal._multi_mp_lamb_update",
+        _mastered(_lamb, 4),
+        "ssmvs",
+        _LAMB_LISTS,
+        "num_tensors",
+        **_in_float32,
     ),
 ]

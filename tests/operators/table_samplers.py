@@ -129,7 +129,7 @@ ROWS = [
         ((Call(ones(300), dtype="uint8"), "cannot number 300"), (Call(ones(2, 0)), "classes")),
         **_integers,
     ),
-    Row("nd._samplers._sample_unique_zipfian", without_inputs(range_max=[9], shape=[(2, 3)]), None),
+    Row("nd._internal._sample_unique_zipfian", without_inputs(range_max=[9], shape=[(2, 3)]), None),
     _from_numbers("np.random.uniform", "size", ((Call(ones(2, 1), size=3), "too small"),)),
     _from_numbers(
         "np.random.normal", "size", ((Call(ones(2), -ones(2)), "scale must be at least"),)

@@ -42,7 +42,9 @@ def narrowed(row, call):
     if len(call.inputs) >= 6 and "contrib" not in row.name:  # two weights
         halves += [i + len(call.inputs) // 2 - ("loaded" in row.name) for i in halves]
     inputs = [x.astype("f2" if i in halves else "f4") for i, x in enumerate(call.inputs)]
-    if row.name == "nd._updating.mp_lamb":  # MXNet takes the norm of the rounded weight
+    if (
+        row.name == "nd._internal._multi_mp_lamb_update"
+    ):  # MXNet takes the norm of the rounded weight
         inputs[4], inputs[9] = inputs[0].astype("f4"), inputs[5].astype("f4")
     return Call(*inputs, **call.attributes)
 
@@ -62,7 +64,7 @@ def test_results_and_states_agree_with_mxnet():
     cases = [(row, narrowed(row, call)) for row in rows for call in row.calls()]
     requests = [
         (
-            row.name.replace("_updating.", "_internal._multi_") + "_update" * ("._" in row.name),
+            row.name,
             list(map(driver.pack, call.inputs)),
             call.attributes,
         )
@@ -86,7 +88,7 @@ def test_results_and_states_agree_with_mxnet():
             del found[3], expected[3]
         for got, wanted in zip(found, expected, strict=True):
             assert got.dtype == wanted.dtype, row.name
-            coarse = got.dtype == "f2" or row.name == "nd._updating.mp_lamb"
+            coarse = got.dtype == "f2" or row.name == "nd._internal._multi_mp_lamb_update"
             assert_close([got], [wanted], 1e-3 if coarse else 1e-5, (row.name, call))
 
 

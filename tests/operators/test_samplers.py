@@ -170,7 +170,7 @@ def test_zipfian():
     drawn, true, sampled = (x.asnumpy() for x in nd.contrib.rand_zipfian(nd.arange(5), COUNT, 5))
     np.testing.assert_allclose(np.bincount(drawn), true, atol=300)
     np.testing.assert_allclose(sampled, true[drawn])
-    rows, tries = nd._samplers._sample_unique_zipfian(6, (3, 6))
+    rows, tries = nd._internal._sample_unique_zipfian(6, (3, 6))
     assert (np.sort(rows.asnumpy()) == np.arange(6)).all() and (tries.asnumpy() >= 6).all()
 
 

@@ -60,7 +60,7 @@ def _describe(mx, graphs):
             symbol = mx.sym.load_json(text)
             names = symbol.list_arguments(), symbol.list_auxiliary_states(), symbol.list_outputs()
             answers.append((*names, symbol.infer_shape(**shapes)[1]))
-        except mx.MXNetError as error:
+        except mx.base.MXNetError as error:
             answers.append(str(error))
     return answers
 

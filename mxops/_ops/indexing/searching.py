@@ -23,7 +23,7 @@ from mxops._base.dtypes import (
     accumulator,
     require_real,
 )
-from mxops._base.errors import ArgumentError, ArgumentTypeError, MXNetError
+from mxops._base.errors import ArgumentError, ArgumentTypeError, MXNetError, ValuesNeededError
 from mxops._core.array import Array, Spec
 from mxops._core.destination import allocate_result
 from mxops._core.primitive import Primitive, vjp
@@ -49,7 +49,7 @@ Side = Literal["left", "right"]
 
 
 def shape_unknown() -> MXNetError:
-    return MXNetError("the result's shape depends on the values, so it cannot be inferred")
+    return ValuesNeededError("the result's shape depends on the values, so it cannot be inferred")
 
 
 class FlatNonzero(Primitive):

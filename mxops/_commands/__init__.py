@@ -1,0 +1,1 @@
+"""The commands of `python -m mxops`. Each module has `declare(parser)` and `main(args)`."""
