@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from mxops._backend.interface import Backend, Buffer
 from mxops._base.attributes import ShapeLike, cached_plan, parse_ints
-from mxops._base.dtypes import require_float
+from mxops._base.dtypes import COMPLEXES, DType, require_inexact
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import ColumnGeometry, Shape
 from mxops._core.array import Array, Spec, spec_of
 from mxops._core.primitive import Kernel, vjp
 from mxops._core.registry import operator
+from mxops._ops.parts import on_parts
 from mxops._ops.windows import Window, parse_images, parse_per_axis, parse_window
 
 
@@ -56,17 +58,26 @@ def _geometry(batch: int, channels: int, image: Shape, window: Window) -> Column
     return ColumnGeometry(batch, channels, image, grid, *window.tamed(image, grid))
 
 
+def _mapping(
+    kind: type[Im2Col | Col2Im], geom: ColumnGeometry, dtype: DType
+) -> Callable[[Array], Array]:
+    if dtype in COMPLEXES:
+        return on_parts(kind(geom._replace(batch=2 * geom.batch)), 0)
+    return kind(geom)
+
+
 @cached_plan
-def _plan_im2col(data: Spec, *window_attributes: Any) -> Im2Col:
-    require_float("data", data[1])
+def _plan_im2col(data: Spec, *window_attributes: Any) -> Callable[[Array], Array]:
+    require_inexact("data", data[1])
     batch, channels, image, _ = parse_images(data[0], None)
-    return Im2Col(_geometry(batch, channels, image, parse_window(len(image), *window_attributes)))
+    window = parse_window(len(image), *window_attributes)
+    return _mapping(Im2Col, _geometry(batch, channels, image, window), data[1])
 
 
 @cached_plan
-def _plan_col2im(data: Spec, output_size: Any, *window_attributes: Any) -> Col2Im:
+def _plan_col2im(data: Spec, output_size: Any, *window_attributes: Any) -> Callable[[Array], Array]:
     shape, dtype = data
-    require_float("data", dtype)
+    require_inexact("data", dtype)
     if len(shape) != 3:
         raise ArgumentError(f"data must have 3 dimensions, got shape {shape}")
     rank = max(
@@ -84,7 +95,7 @@ def _plan_col2im(data: Spec, output_size: Any, *window_attributes: Any) -> Col2I
         raise ArgumentError(
             f"data has {shape[2]} columns, but output_size {image} has {geom.grid} windows"
         )
-    return Col2Im(geom)
+    return _mapping(Col2Im, geom, dtype)
 
 
 @operator("im2col")

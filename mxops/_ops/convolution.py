@@ -6,13 +6,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from mxops import _backend
 from mxops._backend.interface import Backend, Buffer
 from mxops._base import blocks
 from mxops._base.attributes import REQUIRED, ShapeLike, cached_plan, parse_bool, parse_int
-from mxops._base.dtypes import require_float, require_same_dtype
+from mxops._base.dtypes import COMPLEXES, DType, require_inexact, require_same_dtype
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import ConvGeometry, Shape
 from mxops._core.array import Array, Spec, spec_of, storage_of
@@ -21,7 +22,10 @@ from mxops._core.primitive import Kernel, Primitive, vjp
 from mxops._core.registry import operator
 from mxops._ops.channels import channel_sum
 from mxops._ops.copies import as_dtype, view
+from mxops._ops.parts import filter_on_parts
 from mxops._ops.windows import Images, Window, parse_images, parse_per_axis, parse_window
+
+Layer = Callable[..., Array]  # of data, weight and perhaps bias
 
 
 class _Filtering(Primitive):
@@ -107,10 +111,17 @@ class ConvWeight(Kernel):
         return Conv(self.geom)(x, g)
 
 
+def _layer(kind: type[Conv | ConvData], geom: ConvGeometry, dtype: DType) -> Layer:
+    if dtype not in COMPLEXES:
+        return kind(geom)
+    real = kind(geom._replace(channels=2 * geom.channels, filters=2 * geom.filters))
+    return filter_on_parts(real, real.channel_axis, transposed=kind is ConvData)
+
+
 def _check_operands(
     data: Spec, weight: Spec, bias: Spec | None, no_bias: Any, weight_shape: Shape, outputs: int
 ) -> None:
-    require_float("data", data[1])
+    require_inexact("data", data[1])
     require_same_dtype(data=data[1], weight=weight[1], bias=bias and bias[1])
     if weight[0] != weight_shape:
         raise ArgumentError(
@@ -143,7 +154,7 @@ def _plan_convolution(
     num_group: Any,
     no_bias: Any,
     layout: Any,
-) -> Conv:
+) -> Layer:
     batch, channels, image, channels_last = images = parse_images(data[0], layout)
     filters, groups = _parse_filters(images, num_filter, num_group)
     window = parse_window(len(image), *window_attributes)
@@ -152,7 +163,7 @@ def _plan_convolution(
         batch, channels, filters, groups, image, grid, *window.tamed(image, grid), channels_last
     )
     _check_operands(data, weight, bias, no_bias, geom.weight_shape, filters)
-    return Conv(geom)
+    return _layer(Conv, geom, data[1])
 
 
 def _deconvolved(grid: Shape, window: Window, adj: Any, target_shape: Any) -> tuple[Shape, Shape]:
@@ -189,7 +200,7 @@ def _plan_deconvolution(
     num_group: Any,
     no_bias: Any,
     layout: Any,
-) -> ConvData:
+) -> Layer:
     batch, inputs, grid, channels_last = images = parse_images(data[0], layout)
     outputs, groups = _parse_filters(images, num_filter, num_group)
     window = parse_window(len(grid), *window_attributes)
@@ -197,13 +208,13 @@ def _plan_deconvolution(
     window = window._replace(pad=pad).tamed(image, grid)
     geom = ConvGeometry(batch, outputs, inputs, groups, image, grid, *window, channels_last)
     _check_operands(data, weight, bias, no_bias, geom.weight_shape, outputs)
-    return ConvData(geom)
+    return _layer(ConvData, geom, data[1])
 
 
 @cached_plan
 def _plan_fully_connected(
     data: Spec, weight: Spec, bias: Spec | None, num_hidden: Any, no_bias: Any, flatten: Any
-) -> tuple[Conv, Shape, Shape, Shape]:
+) -> tuple[Layer, Shape, Shape, Shape]:
     """Pose the product as a channels-last 1-D convolution whose pixels are the rows."""
     shape, outputs = data[0], parse_int("num_hidden", num_hidden, minimum=1)
     if not shape:
@@ -212,7 +223,12 @@ def _plan_fully_connected(
     rows, inputs = (math.prod(shape[:split]),), math.prod(shape[split:])
     _check_operands(data, weight, bias, no_bias, (outputs, inputs), outputs)
     geom = ConvGeometry(1, inputs, outputs, 1, rows, rows, (1,), (1,), (1,), (0,), True)
-    return Conv(geom), geom.data_shape, geom.weight_shape, (*shape[:split], outputs)
+    return (
+        _layer(Conv, geom, data[1]),
+        geom.data_shape,
+        geom.weight_shape,
+        (*shape[:split], outputs),
+    )
 
 
 @operator("Convolution")

@@ -23,11 +23,13 @@ from mxops._base.attributes import (
 from mxops._base.devices import ABSTRACT, Context, parse_device
 from mxops._base.dtypes import (
     BFLOAT16,
+    COMPLEX128,
     FLOAT32,
     FLOAT64,
     INT64,
     DType,
     DTypeLike,
+    complex_dtype,
     parse_dtype,
 )
 from mxops._base.errors import ArgumentError, ArgumentTypeError
@@ -96,6 +98,11 @@ def untouched_zeros(like: Array) -> Array:
     return Array(np.zeros(like.shape, like._dtype), like._device)
 
 
+def _holding(values: Buffer, default: DType) -> DType:
+    """Give a default float dtype, or for complex values the complex one of that precision."""
+    return complex_dtype(default) if values.dtype.kind == "c" else default
+
+
 def _converted(
     source: Any, values: Buffer, shape: Shape, dtype: DType, ctx: Context | None
 ) -> Array:
@@ -109,7 +116,7 @@ def _converted(
 def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike = None) -> Array:
     """Copy values to a new array. It is float32 by default, unless the source is an mxops array."""
     values = numeric_values("source_array", source_array)
-    default = values.dtype if isinstance(source_array, Array) else FLOAT32
+    default = values.dtype if isinstance(source_array, Array) else _holding(values, FLOAT32)
     return _converted(
         source_array, values, nd_shape(values.shape), parse_dtype(dtype, default), ctx
     )
@@ -121,13 +128,15 @@ def np_array(object: Any, dtype: DTypeLike = None, ctx: Context | None = None) -
     values = numeric_values("object", object)
     if dtype is None and (isinstance(object, (Array, np.ndarray)) or not blocks.on_host(values)):
         dtype = values.dtype
-    return _converted(object, values, values.shape, parse_dtype(dtype, modes.default_float()), ctx)
+    wanted = parse_dtype(dtype, _holding(values, modes.default_float()))
+    return _converted(object, values, values.shape, wanted, ctx)
 
 
 def _own_dtype(value: Any) -> DType:
     """Give the dtype that NumPy sees in a value, but the default one for Python's floats."""
-    dtype: DType = numeric_values("the input", value).dtype
-    return modes.default_float() if dtype == FLOAT64 and not hasattr(value, "dtype") else dtype
+    values = numeric_values("the input", value)
+    is_pythons = values.dtype in (FLOAT64, COMPLEX128) and not hasattr(value, "dtype")
+    return _holding(values, modes.default_float()) if is_pythons else values.dtype
 
 
 def as_array(value: Any, device: Context | None = None) -> Array:
@@ -154,7 +163,8 @@ def full(
 ) -> Array:
     """Make an array of one value."""
     sizes = nd_shape(_parse_shape("shape", shape))
-    return filled(sizes, val, parse_dtype(dtype, FLOAT32), parse_device(ctx))
+    default = _holding(numeric_values("val", val), FLOAT32)
+    return filled(sizes, val, parse_dtype(dtype, default), parse_device(ctx))
 
 
 @operator("_zeros")

@@ -135,6 +135,8 @@ isnan = Predicate(np.isnan)
 isinf = Predicate(np.isinf)
 isfinite = Predicate(np.isfinite)
 signbit = Predicate(np.signbit)
+iscomplex = Predicate(lambda x, out: np.not_equal(np.imag(x), 0, out=out), "iscomplex", True)
+isreal = Predicate(lambda x, out: np.equal(np.imag(x), 0, out=out), "isreal", True)
 isposinf = Predicate(lambda x, out: np.equal(x, np.inf, out=out), "isposinf")
 isneginf = Predicate(lambda x, out: np.equal(x, -np.inf, out=out), "isneginf")
 
@@ -206,7 +208,10 @@ round_half_down = _rounding("rint", _round_half_down)
 
 sqrt = Elementwise("sqrt", np.sqrt, lambda g, result: divide(g, add(result, result)))
 rsqrt = Elementwise(
-    "rsqrt", _rsqrt, lambda g, x, result: multiply(g, divide(result, multiply(x, -2)))
+    "rsqrt",
+    _rsqrt,
+    lambda g, x, result: multiply(g, divide(result, multiply(x, -2))),
+    takes_complex=True,
 )
 cbrt = Elementwise("cbrt", np.cbrt, lambda g, result: divide(g, multiply(square(result), 3)))
 reciprocal = Elementwise("reciprocal", np.reciprocal, lambda g, x: negative(divide(g, square(x))))
@@ -228,7 +233,7 @@ sinh: Elementwise = Elementwise("sinh", np.sinh, lambda g, x: multiply(g, cosh(x
 cosh: Elementwise = Elementwise("cosh", np.cosh, lambda g, x: multiply(g, sinh(x)))
 tanh = Elementwise("tanh", np.tanh, lambda g, result: multiply(g, _one_less_square(result)))
 arcsinh = Elementwise("arcsinh", np.arcsinh, lambda g, x: divide(g, sqrt(add(square(x), 1))))
-arccosh = Elementwise("arccosh", np.arccosh, lambda g, x: divide(g, sqrt(subtract(square(x), 1))))
+arccosh = Elementwise("arccosh", np.arccosh, lambda g, x: _arccosh_grad(g, x))
 arctanh = Elementwise("arctanh", np.arctanh, lambda g, x: divide(g, _one_less_square(x)))
 degrees = Elementwise("degrees", _scaling(180 / math.pi), lambda g: multiply(g, 180 / math.pi))
 radians = Elementwise("radians", _scaling(math.pi / 180), lambda g: multiply(g, math.pi / 180))
@@ -315,6 +320,12 @@ def _unit_grad(g: Array, x: Array) -> Array:
 
 def _absolute_grad(g: Array, x: Array) -> Array:
     return multiply(_as_complex(g), _unit(x)) if x._dtype in COMPLEXES else multiply(g, sign(x))
+
+
+def _arccosh_grad(g: Array, x: Array) -> Array:
+    if x._dtype in COMPLEXES:  # the root of the product is on the other branch left of zero
+        return divide(g, multiply(sqrt(subtract(x, 1)), sqrt(add(x, 1))))
+    return divide(g, sqrt(subtract(square(x), 1)))
 
 
 def _one_less_square(x: Array) -> Array:

@@ -103,6 +103,13 @@ def around(x: Operand, decimals: int = 0) -> Any:
     return fused(_around, x, places)
 
 
+@operator("_npi_angle")
+def angle(z: Operand, deg: bool = False) -> Any:
+    """Give each number's angle from the positive real axis, in radians or in degrees."""
+    radians = apply(maths.angle, np_promote, z)
+    return apply(maths.degrees, np_promote, radians) if parse_bool("deg", deg) else radians
+
+
 def _finite(x: Array, nan: float, posinf: float, neginf: float) -> Array:
     bounded = select(maths.isposinf(x), posinf, select(maths.isneginf(x), neginf, x))
     return select(maths.isnan(x), nan, bounded)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from mxops._backend.interface import Backend, Buffer
 from mxops._base import blocks
 from mxops._base.attributes import ShapeLike, cached_plan, parse_bool, parse_choice, parse_int
-from mxops._base.dtypes import accumulator, require_float
+from mxops._base.dtypes import COMPLEXES, accumulator, require_inexact, require_real
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import PoolGeometry, PoolType, Shape
 from mxops._core.array import Array, Spec, spec_of
@@ -18,6 +19,7 @@ from mxops._core.tape import state
 from mxops._ops import maths
 from mxops._ops.copies import as_dtype
 from mxops._ops.elementwise import select
+from mxops._ops.parts import on_parts
 from mxops._ops.windows import Window, parse_images, parse_window
 
 Convention = Literal["valid", "full", "same"]
@@ -174,10 +176,12 @@ def _plan_pooling(
     p_value: Any,
     count_include_pad: Any,
     layout: Any,
-) -> _Pool:
-    require_float("data", data[1])
+) -> Callable[[Array], Array]:
+    require_inexact("data", data[1])
     batch, channels, image, channels_last = parse_images(data[0], layout)
     kind, exponent = _parse_reduction(pool_type, p_value)
+    if pool_type in ("max", "lp"):
+        require_real(f"data of {pool_type} pooling", data[1])
     convention = parse_choice("pooling_convention", pooling_convention, ("valid", "full", "same"))
     if parse_bool("global_pool", global_pool):
         kernel, stride, pad, convention = image, (), (), "valid"
@@ -201,6 +205,9 @@ def _plan_pooling(
         exponent,
         channels_last,
     )
+    if data[1] in COMPLEXES:
+        axis = len(image) + 1 if channels_last else 1
+        return on_parts(LinearPool(geom._replace(channels=2 * channels)), axis)
     return _PRIMITIVES[kind](geom)
 
 

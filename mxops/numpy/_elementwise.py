@@ -2,12 +2,15 @@
 
 from typing import Any as _Any
 
+import numpy as _numpy
+
 from mxops._frontend import export as _export
 from mxops._ops import arithmetic as _arithmetic
 from mxops._ops import maths as _maths
 from mxops._ops import piecewise as _piecewise
 from mxops._ops import special as _special
 from mxops._ops.elementwise import Elementwise as _Elementwise
+from mxops._ops.indexing import searching as _searching
 from mxops.numpy.multiarray import ndarray
 from mxops.numpy.multiarray import np_function as _function
 
@@ -65,7 +68,8 @@ signbit = _unary(_maths.signbit)
 spacing = _unary(_maths.spacing)
 real = _unary(_maths.real)
 imag = _unary(_maths.imag)
-angle = _unary(_maths.angle)
+iscomplex = _unary(_maths.iscomplex)
+isreal = _unary(_maths.isreal)
 
 add = _binary(_maths.add)
 subtract = _binary(_maths.subtract)
@@ -106,6 +110,7 @@ clip = _function(_arithmetic.np_clip, _export.positionals("out", after=3))
 around = round = round_ = _function(
     _piecewise.around, _export.positionals("out", after=2), _export.rename(a="x")
 )
+angle = _function(_piecewise.angle)
 isclose = _function(_piecewise.isclose)
 float_power = _function(_piecewise.float_power)
 divmod = _function(_piecewise.divmod_)
@@ -113,8 +118,26 @@ modf = _function(_piecewise.modf)
 frexp = _function(_piecewise.frexp)
 select = _function(_piecewise.select_first)
 piecewise = _function(_piecewise.piecewise)
-where = _function(_arithmetic.np_where)
+_choose = _function(_arithmetic.np_where)
+_nonzero = _function(_searching.nonzero)
 _finite_copy = _function(_piecewise.nan_to_num)
+
+
+def where(condition: _Any, x: _Any = None, y: _Any = None, **kwargs: _Any) -> _Any:
+    """Take `x` where `condition` is true and `y` elsewhere. Without them, do `nonzero`."""
+    if x is None and y is None:
+        return _nonzero(condition, **kwargs)
+    return _choose(condition, x, y, **kwargs)
+
+
+def iscomplexobj(x: _Any) -> bool:
+    """Tell whether the dtype is complex, whatever the values are."""
+    return x.dtype.kind == "c" if isinstance(x, ndarray) else _numpy.iscomplexobj(x)
+
+
+def isrealobj(x: _Any) -> bool:
+    """Tell whether the dtype is not complex."""
+    return not iscomplexobj(x)
 
 
 def nan_to_num(x: _Any, copy: bool = True, *args: _Any, **kwargs: _Any) -> _Any:
@@ -123,4 +146,5 @@ def nan_to_num(x: _Any, copy: bool = True, *args: _Any, **kwargs: _Any) -> _Any:
     return _finite_copy(x, *args, **kwargs, **in_place)
 
 
+where.operator_name = _choose.operator_name  # type: ignore[attr-defined]
 nan_to_num.operator_name = _finite_copy.operator_name  # type: ignore[attr-defined]

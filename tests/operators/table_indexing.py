@@ -31,7 +31,7 @@ def _with(array, key, values):
 
 
 def _added(array, key, values):
-    array = array.copy()
+    array = array.astype(np.result_type(array, values))
     np.add.at(array, key, values)
     return array
 

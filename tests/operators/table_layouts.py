@@ -68,7 +68,8 @@ def _rolled(rng):
 
 def _depth_to_space(data, block_size):
     batch, channels, height, width = data.shape
-    out = np.empty((batch, channels // block_size**2, height * block_size, width * block_size))
+    shape = batch, channels // block_size**2, height * block_size, width * block_size
+    out = np.empty(shape, data.dtype)
     for block, group in enumerate(np.split(data, block_size**2, 1)):
         out[..., block // block_size :: block_size, block % block_size :: block_size] = group
     return out

@@ -104,7 +104,7 @@ def _packed_places(order, offset, lower):
 
 def _maketrian(values, offset, lower):
     order = 3 + abs(offset)
-    out = np.zeros((*values.shape[:-1], order, order))
+    out = np.zeros((*values.shape[:-1], order, order), values.dtype)
     out[_packed_places(order, offset, lower)] = values
     return out
 
@@ -328,7 +328,7 @@ ROWS = [
     _Row(
         "np.linalg.vector_norm",
         lambda rng: Call(normal(rng, min_rank=2), **chosen(rng, {"axis": (None, 0, (0, 1))})),
-        lambda x, axis: np.sqrt((x * x).sum(axis)),
+        lambda x, axis: np.sqrt((abs(x) ** 2).sum(axis)),
     ),
     _Unjudged("np.linalg.cond", _squares(p=(None, -2, 1, "fro")), np.linalg.cond, draws=6),
     _Row(

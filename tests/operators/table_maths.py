@@ -17,7 +17,7 @@ _UNARY = (
 )
 _BINARY = "add subtract multiply divide mod power maximum minimum hypot"
 _TESTS = "equal not_equal greater greater_equal less less_equal logical_and logical_or logical_xor"
-_NEW_HERE = ("conjugate", "real", "imag", "angle")
+_NEW_HERE = ("conjugate", "real", "imag", "angle", "iscomplex", "isreal")
 _ND_NAMES = {"subtract": "sub", "multiply": "mul", "divide": "div"}
 
 
@@ -49,7 +49,7 @@ def _binary(path, name, broadcast=True, **options):
 
     def definition(x, y):
         result = getattr(np, name)(x, y)
-        return result.astype(x.dtype) if path.startswith("nd.") else result
+        return result.astype(x.dtype) if path.startswith("nd.") and result.dtype == bool else result
 
     errors = [(Call(ones(2, 3), ones(2)), r"shapes .*\(2, 3\) and \(2,\)")]
     if path.startswith("nd."):
@@ -115,8 +115,9 @@ ROWS = [
         for name, definition in _SPECIAL.items()
         for api in ("nd", "npx")
     ),
-    *(_unary(f"{api}.angle", np.angle) for api in ("nd", "np")),
-    *(_unary(f"np.{name}") for name in ("positive", "isposinf", "isneginf")),
+    _unary("nd.angle", np.angle),
+    Row("np.angle", of(deg=[False, True]), np.angle, mxnet=never),
+    *(_unary(f"np.{name}") for name in ("positive", "isposinf", "isneginf", "iscomplex", "isreal")),
     # MXNet leaves these to NumPy, and cannot record them.
     _unary("np.signbit", mxnet=never),
     _unary("np.i0", mxnet=never, constants=(0,)),

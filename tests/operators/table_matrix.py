@@ -239,7 +239,7 @@ ROWS = [
     Row(
         "np.linalg.vecdot",
         _pairs([(3, 3), (3, 3)], axis=(None, 0, -1)),
-        lambda a, b, axis: (a * b).sum(axis),
+        lambda a, b, axis: (a.conj() * b).sum(axis),
         mxnet=never,  # it crashes, or gives an outer product
     ),
     Row(

@@ -30,6 +30,11 @@ def _embedding(rng):
     return Call(rng.integers(0, 7, (3, 4)), normal(rng, (5, 3)), input_dim=5, output_dim=3)
 
 
+def _large_embedding(rng):
+    indices, table = rng.integers(0, 4096, (64, 128)), normal(rng, (4096, 128))
+    return Call(indices, table, input_dim=4096, output_dim=128)
+
+
 def _activation(name, **options):
     return Row(
         f"nd.{name}", lambda rng: Call(normal(rng)), definitions.ACTIVATIONS[name], **options
@@ -95,5 +100,6 @@ ROWS = [
             (Call(ones(2), ones(5, 3), input_dim=5, output_dim=3, sparse_grad=True), "supported"),
         ),
         npx="embedding",
+        large=_large_embedding,
     ),
 ]

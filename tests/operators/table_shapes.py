@@ -144,7 +144,7 @@ ROWS = [
     Row(
         "nd.cast",
         of((3, 4), dtype=["int32", "int8"]),
-        lambda x, dtype: x.astype(dtype),
+        lambda x, dtype: x.real.astype(dtype),
         constants=(0,),
         npx="cast",
         large=of(dtype=["float16"]),

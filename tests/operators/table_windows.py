@@ -58,6 +58,11 @@ def _deconvolution(rng):
     return _filtering(rng, window, size, transposed=True)
 
 
+def _large_filtering(rng):
+    inputs = normal(rng, min_rank=4), normal(rng, (16, 16, 3, 3))
+    return Call(*inputs, kernel=(3, 3), pad=(1, 1), num_filter=16, no_bias=True)
+
+
 def _pooling(rng):
     convention = pick(rng, "valid", "valid", "full", "full", "same")
     window, size = _draw_window(rng, dilated=False)
@@ -88,6 +93,25 @@ def _col2im(rng):
     (image,) = call.inputs
     shape = definitions.im2col(image, **call.attributes).shape
     return Call(normal(rng, shape), output_size=image.shape[2:], **call.attributes)
+
+
+def _by_parts(linear):
+    """Extend a definition that is linear in its first input to complex values of it."""
+
+    def extended(x, *others, **options):
+        if np.isrealobj(x):
+            return linear(x, *others, **options)
+        return linear(x.real, *others, **options) + 1j * linear(x.imag, *others, **options)
+
+    return extended
+
+
+def _deconvolve(x, w, bias=None, **options):
+    if np.isrealobj(w):
+        return definitions.deconvolution(x, w, bias, **options)
+    by_weight = _by_parts(lambda part: _by_parts(definitions.deconvolution)(x, part, **options))
+    trailing = 0 if (options["layout"] or "").endswith("C") else x.ndim - 2
+    return by_weight(w) + (0 if bias is None else bias.reshape(-1, *[1] * trailing))
 
 
 def _channels_first(call):
@@ -167,12 +191,13 @@ ROWS = [
         draws=60,
         npx="convolution",
         mxnet=_channels_first,
+        large=_large_filtering,
         **_ON_KERNELS,
     ),
     Row(
         "nd.Deconvolution",
         _deconvolution,
-        definitions.deconvolution,
+        _deconvolve,
         (
             *_FILTERING_ERRORS,
             (_bad_filtering(stride=2, adj=2), r"adj \(2, 2\) must be less than stride"),
@@ -186,12 +211,13 @@ ROWS = [
         draws=60,
         npx="deconvolution",
         mxnet=_mxnet_deconvolves,
+        large=_large_filtering,
         **_ON_KERNELS,
     ),
     Row(
         "nd.Pooling",
         _pooling,
-        definitions.pooling,
+        _by_parts(definitions.pooling),
         (
             (Call(_IMAGE), "kernel is required"),
             (Call(_IMAGE, kernel=6), r"kernel \(6, 6\) is larger than the input \(5, 5\)"),
@@ -203,10 +229,13 @@ ROWS = [
             (Call(_IMAGE, kernel=2, pad=1, pooling_convention="same"), "pad must be 0"),
             (Call(_IMAGE, kernel=2, dilate=2), "dilate"),
             (Call(_IMAGE.astype("u1"), kernel=2), "got uint8"),
+            (Call(_IMAGE * 1j, kernel=2), "data of max pooling must be real"),
+            (Call(_IMAGE * 1j, kernel=2, pool_type="lp", p_value=1), "lp pooling must be real"),
         ),
         draws=100,
         npx="pooling",
         mxnet=_mxnet_pools,
+        large=lambda rng: Call(normal(rng, min_rank=4), kernel=(3, 3), stride=(2, 2)),
         **_ON_KERNELS,
     ),
     Row(
@@ -216,13 +245,14 @@ ROWS = [
         ((Call(_IMAGE, kernel=6), "larger than the input"), (Call(_IMAGE), "kernel")),
         draws=25,
         npx="im2col",
+        large=lambda rng: Call(normal(rng, (8, 16, 32, 32)), kernel=(3, 3)),
         mxnet=_is_2d,
         **_ON_KERNELS,
     ),
     Row(
         "nd.col2im",
         _col2im,
-        definitions.col2im,
+        _by_parts(definitions.col2im),
         (
             (Call(ones(1, 8, 15), output_size=(5, 5), kernel=2), "15 columns"),
             (Call(ones(1, 7, 16), output_size=(5, 5), kernel=2), "7 rows"),
@@ -230,6 +260,7 @@ ROWS = [
         ),
         draws=25,
         npx="col2im",
+        large=lambda rng: Call(normal(rng, (8, 144, 900)), output_size=(32, 32), kernel=(3, 3)),
         mxnet=_is_2d,
         **_ON_KERNELS,
     ),

@@ -239,4 +239,5 @@ def bincount(x: Array, weights: Array | None = None, minlength: int = 0) -> Arra
         dtype = x._dtype if x._dtype.itemsize >= INT32.itemsize else INT64
         weights = filled(x.shape, 1, dtype, x._device)
     require_shape("weights", weights, x.shape)
+    require_real("weights", weights._dtype)
     return Bincount(parse_int("minlength", minlength, 0))(as_dtype(x, INT64), weights)

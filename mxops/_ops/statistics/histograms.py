@@ -245,6 +245,9 @@ def histogramdd(
     density: bool | None = None,
 ) -> list[Array]:
     """Count points on a grid. `sample` has a row per point, or lists a vector per dimension."""
+    for values in [weights, *([sample] if isinstance(sample, Array) else sample)]:
+        if isinstance(values, Array):
+            require_real("the data", values._dtype)
     if isinstance(sample, Array):
         table = view(sample, (1, sample.size)) if sample.ndim < 2 else transpose(sample)
     else:
