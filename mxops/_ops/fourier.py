@@ -21,6 +21,7 @@ from mxops._base.attributes import (
 )
 from mxops._base.devices import Context
 from mxops._base.dtypes import (
+    FLOAT32,
     INEXACT,
     DTypeLike,
     accumulator,
@@ -60,12 +61,22 @@ class _Transform(Primitive):
     function: ClassVar[str]  # in `numpy.fft`
 
     def forward(self, out: Buffer, x: Buffer) -> None:
-        transform = getattr(np.fft, self.function)
-        tile = blocks.contiguous_tile((*with_size(x.shape, self.axis, 1), self.length))[:-1]
         lines = with_size(x.shape, self.axis, 1)
+        tile = blocks.contiguous_tile((*lines, self.length))[:-1]
         for block in blocks.tiles(lines, tile if blocks.on_host(x) else lines):
             key = (*block[: self.axis], slice(None), *block[self.axis + 1 :])
-            strided.assign(out[key], transform(x[key], self.length, self.axis, self.norm))
+            self._compute(out[key], x[key])
+
+    def _compute(self, out: Buffer, x: Buffer) -> None:
+        transform, length = getattr(np.fft, self.function), self.length
+        # NumPy does an unscaled transform in double precision, which takes three times as long.
+        # Dividing by a power of two and multiplying back avoids that, and is exact.
+        unscaled = self.norm == ("forward" if self.function.startswith("i") else "backward")
+        if unscaled and real_dtype(x.dtype) == FLOAT32 and length.bit_count() == 1:
+            scaled = transform(x, length, self.axis, _OPPOSITE[self.norm])
+            np.multiply(scaled, length, out=out)
+        else:
+            strided.assign(out, transform(x, length, self.axis, self.norm))
 
     def _adjoint(self, kind: type[_Transform]) -> _Transform:
         return kind(self.axis, self.length, _OPPOSITE[self.norm])

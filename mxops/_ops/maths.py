@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
@@ -34,6 +35,14 @@ def _exact(
 
 def _rounding(name: str, function: Function) -> Elementwise:
     return Elementwise(name, function, None, on_integers=np.positive)
+
+
+def _logical(function: np.ufunc) -> Predicate:
+    @functools.wraps(function, ("__name__", "nin", "types"), ())
+    def test(*inputs: Buffer, out: Buffer) -> None:  # CuPy's has no loop for complex numbers
+        function(*[x != 0 if x.dtype in COMPLEXES else x for x in inputs], out=out)
+
+    return Predicate(test)
 
 
 def _masked(g: Array, mask: Array) -> Array:
@@ -127,10 +136,10 @@ greater = Predicate(np.greater, takes_complex=False)
 greater_equal = Predicate(np.greater_equal, takes_complex=False)
 less = Predicate(np.less, takes_complex=False)
 less_equal = Predicate(np.less_equal, takes_complex=False)
-logical_and = Predicate(np.logical_and)
-logical_or = Predicate(np.logical_or)
-logical_xor = Predicate(np.logical_xor)
-logical_not = Predicate(np.logical_not)
+logical_and = _logical(np.logical_and)
+logical_or = _logical(np.logical_or)
+logical_xor = _logical(np.logical_xor)
+logical_not = _logical(np.logical_not)
 isnan = Predicate(np.isnan)
 isinf = Predicate(np.isinf)
 isfinite = Predicate(np.isfinite)

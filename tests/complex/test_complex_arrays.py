@@ -70,6 +70,7 @@ def test_transforms_keep_single_precision(dtype, device):
     for name in "fft", "ifft2", "rfftn", "ihfft":
         assert getattr(mx.np.fft, name)(x).dtype == np.complex64
     assert mx.np.fft.irfft(x).dtype == mx.np.fft.hfft(x).dtype == np.float32
+    assert_allclose(mx.np.fft.rfft(x).asnumpy(), np.fft.rfft(np.ones((2, 16))), atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["fftfreq", "rfftfreq"])

@@ -139,7 +139,7 @@ ROWS = [
         large=lambda rng: Call(normal(rng, (16, 16384)), n_fft=512, return_complex=True),
     ),
 ]
-COMPLEX_ROWS = [
+COMPLEX_ROWS = [  # their inputs or results are always complex
     *(
         _transform(name, suffix)
         for name in ("fft", "ifft", "rfft", "ihfft")
