@@ -24,7 +24,8 @@ cdef extern from *:
     """
 
 cpdef enum:
-    MAX_SLOTS = 64
+    MAX_SLOTS = 256
+    MAX_SOURCES = 96  # inputs and constants
     MAX_OPERANDS = 4
     MAX_AXES = 32
 
@@ -236,8 +237,8 @@ cdef class Program:
 
     def run(self, list outs, list inputs):
         """Fill contiguous `outs` of one shape from `inputs`, which broadcast to it."""
-        cdef Source[MAX_SLOTS] sources
-        cdef Sink[MAX_SLOTS] sinks
+        cdef Source[MAX_SOURCES] sources
+        cdef Sink[MAX_SOURCES] sinks
         cdef cnp.ndarray like = outs[0], array
         cdef Call call
         cdef int i, k

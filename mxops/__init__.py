@@ -8,6 +8,7 @@ from types import ModuleType as _ModuleType
 
 from mxops import autograd, base, context, device, ndarray, numpy, numpy_extension, random, util
 from mxops._alias import install_as_mxnet
+from mxops._base.missing import refusing as _refusing
 from mxops.attribute import AttrScope
 from mxops.base import MXNetError
 from mxops.context import (
@@ -54,7 +55,7 @@ _MODULES = {module.name: module.name for module in _pkgutil.iter_modules(__path_
 
 def __getattr__(name: str) -> _ModuleType:
     if name not in _MODULES or name.startswith("_"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        _refusing(__name__)(name)
     module = globals()[name] = _importlib.import_module(f"{__name__}.{_MODULES[name]}")
     return module
 

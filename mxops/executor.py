@@ -168,7 +168,7 @@ class Executor:
         results = self._recorded or self._run(recording=True, training=False)
         if isinstance(out_grads, Mapping):
             out_grads = [out_grads[name] for name in self._symbol.list_outputs()]
-        given = [out_grads] if isinstance(out_grads, Array) else list(out_grads or ())
+        given: list[Any] = [out_grads] if isinstance(out_grads, Array) else list(out_grads or ())
         if len(given) > len(results):
             raise ArgumentError(f"there are {len(results)} outputs but {len(given)} gradients")
         given += [None] * (len(results) - len(given))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mxops._base.dtypes import BOOL, DType
-from mxops._cyx.programs import MAX_SLOTS, Program
+from mxops._cyx.programs import MAX_SLOTS, MAX_SOURCES, Program
 
 __all__ = ["UNTRACEABLE", "Program", "Register", "Value", "compiled", "program_of", "reads"]
 
@@ -139,10 +139,14 @@ def compiled(outputs: Sequence[Value], inputs: Sequence[Value]) -> Program:
     first, *others = (x if x.function else Value(x.dtype, "cast", (x,)) for x in outputs)
     last = Value(first.dtype, "cast", (first,)) if first in reads(others) else first
     values = reads([last, *others])
-    constants = [value for value in values if value.constant is not None]
-    slots = {value: slot for slot, value in enumerate([*inputs, *constants])}
+    slots = {value: slot for slot, value in enumerate(inputs)}
+    constants: dict[tuple[DType, bytes], Value] = {}  # each distinct one once
+    for value in values:
+        if value.constant is not None:
+            kept = constants.setdefault((value.dtype, value.constant.tobytes()), value)
+            slots[value] = slots.get(kept, len(inputs) + len(constants) - 1)
     last_reader = {operand: value for value in values for operand in value.operands}
-    count, steps = len(slots), []
+    count, steps = len(inputs) + len(constants), []
     free: list[int] = []
     for value in values:
         if value in slots:
@@ -154,11 +158,11 @@ def compiled(outputs: Sequence[Value], inputs: Sequence[Value]) -> Program:
         steps.append((value.function, [slots[x] for x in operands], [x.dtype for x in operands]))
         done = (x for x in set(value.operands) if x.function and last_reader[x] is value)
         free += [slots[x] for x in done if x not in others]
-    if count > MAX_SLOTS:
+    if count > MAX_SLOTS or max(len(inputs) + len(constants), len(outputs)) > MAX_SOURCES:
         raise TypeError("too many values at once")
     cycles = sum(_QUICK_CYCLES if step[0] in _QUICK else _SLOW_CYCLES for step in steps)
     sinks = [slots[value] for value in (last, *others)]
-    return Program(steps, [value.constant for value in constants], sinks, count, cycles)
+    return Program(steps, [value.constant for value in constants.values()], sinks, count, cycles)
 
 
 def program_of(function: Callable[..., object], *dtypes: DType) -> Program | None:

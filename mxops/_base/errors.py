@@ -29,6 +29,10 @@ class UnsupportedError(ArgumentError, NotImplementedError):
     """MXNet has this, but mxops does not."""
 
 
+class MissingNameError(UnsupportedError, AttributeError):
+    """A module lacks a name that MXNet's has."""
+
+
 class DeviceError(ArgumentError):
     """Arrays that must be on one device are not."""
 

@@ -262,7 +262,7 @@ class _Application(Node):
                 inputs, saves, rule = self._rules[position]
                 gradient = rule(primitive, head, *map(self._restore, saves))
                 if len(inputs) > 1:
-                    found.update(zip(inputs, gradient, strict=True))  # type: ignore[call-overload]
+                    found.update(zip(inputs, gradient, strict=True))
                     gradient = found[position]
             node, output = self.parents[position]  # type: ignore[misc]
             shape, dtype = node.outputs[output]

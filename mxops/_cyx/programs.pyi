@@ -1,6 +1,7 @@
 from typing import Any
 
 MAX_SLOTS: int
+MAX_SOURCES: int
 
 class Program:
     def __init__(

@@ -25,7 +25,7 @@ from mxops._core.tape import variable_of
 from mxops._frontend import gradients
 from mxops._frontend.export import adopt, gathered, method, require_array
 from mxops._frontend.operators import Arithmetic
-from mxops._ops import arrange, copies, exchange, indexing
+from mxops._ops import arrange, copies, exchange, indexing, maths
 from mxops._ops.creation import untouched_zeros
 
 Self = TypeVar("Self", bound="FrontArray")
@@ -193,6 +193,16 @@ class FrontArray(Arithmetic):
     transpose = method(arrange.transpose, gathered)
     _cast = method(copies.cast)
     _copy_to = method(copies.copyto)
+
+    @property
+    def real(self) -> Any:
+        """A copy of the real parts."""
+        return adopt(maths.real(self), type(self))
+
+    @property
+    def imag(self) -> Any:
+        """A copy of the imaginary parts."""
+        return adopt(maths.imag(self), type(self))
 
     @property
     def T(self) -> Any:

@@ -66,8 +66,8 @@ def adopt(result: Any, cls: type[Array]) -> Any:
     if isinstance(result, Array):
         result.__class__ = cls
     elif isinstance(result, (list, tuple)):
-        for array in result:
-            array.__class__ = cls
+        for item in result:
+            adopt(item, cls)
     return result
 
 

@@ -32,12 +32,11 @@ def infer_dtypes(
     for node in nodes:
         if node.op is None and (flag := node.attrs.get("__dtype__", "-1")) != "-1":
             dtypes.setdefault(Entry(node), parse_dtype(_DTYPE_OF_FLAG.get(flag, flag)))
-    while True:
+    count = -1
+    while len(dtypes) > count:
         count = len(dtypes)
-        for node in (*calls, *reversed(calls)):
-            _spread_dtype(node, dtypes, None)
-        if len(dtypes) == count:
-            break
+        for _ in "forward", "backward":
+            calls = [node for node in calls if not _spread_dtype(node, dtypes, None)][::-1]
     if default is not None:
         for node in calls:
             _spread_dtype(node, dtypes, default)
@@ -46,7 +45,8 @@ def infer_dtypes(
     return dtypes
 
 
-def _spread_dtype(node: Node, dtypes: dict[Entry, DType], default: DType | None) -> None:
+def _spread_dtype(node: Node, dtypes: dict[Entry, DType], default: DType | None) -> bool:
+    """Give a node's entries the dtypes that follow, and tell whether that settles the node."""
     call, outputs = node.call, node.outputs
     traits, inputs = call.schema.traits, dict(zip(call.inputs, node.inputs, strict=True))
     fixed: Sequence[DType | None] = ()
@@ -72,6 +72,7 @@ def _spread_dtype(node: Node, dtypes: dict[Entry, DType], default: DType | None)
     if default is not None:
         for entry in node.inputs:
             dtypes.setdefault(entry, default)
+    return all(map(dtypes.__contains__, node.inputs + outputs))
 
 
 class ShapeInference:
@@ -86,6 +87,7 @@ class ShapeInference:
         self.nodes = nodes
         self._dtypes = infer_dtypes(nodes, dtypes, FLOAT32)
         self._zero_is_unknown = not modes.current().shape
+        self._results: dict[Any, list[Shape]] = {}
         self.shapes: dict[Entry, Shape] = {}
         for node in nodes:
             declared = from_text(node.attrs.get("__shape__", "None")) if node.op is None else None
@@ -157,8 +159,11 @@ class ShapeInference:
                     self._refine(inputs[name], tuple(size or -1 for size in shape))
 
     def _run(self, node: Node, shapes: Sequence[Shape | None]) -> list[Shape]:
-        specs = zip(shapes, map(self._dtypes.__getitem__, node.inputs), strict=True)
-        return [array.shape for array in node.call.run(list(map(abstract, specs)))]  # type: ignore[arg-type]
+        specs: Any = tuple(zip(shapes, map(self._dtypes.__getitem__, node.inputs), strict=True))
+        if (node.call, specs) not in self._results:  # networks repeat themselves
+            results = node.call.run(list(map(abstract, specs)))
+            self._results[node.call, specs] = [array.shape for array in results]
+        return self._results[node.call, specs]
 
     def _probe(self, node: Node, shapes: Sequence[Shape | None]) -> list[Shape]:
         """Give the partial shapes of the results of partly known inputs."""

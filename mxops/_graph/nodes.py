@@ -92,17 +92,16 @@ def variables(nodes: Sequence[Node]) -> tuple[list[Node], list[Node]]:
     return [x for x in found if x not in updated], [x for x in found if x in updated]
 
 
-def rebuilt(heads: Sequence[Entry], substitute: Callable[[Node], Entry | None]) -> list[Entry]:
-    """Copy a graph, with `substitute`'s answer, where it has one, in place of each variable."""
-    copies: dict[Node, Node] = {}
-    replaced: dict[Node, Entry] = {}
+def rebuilt(
+    heads: Sequence[Entry], substitute: Callable[[Node], list[Entry] | None]
+) -> list[Entry]:
+    """Copy a graph. `substitute` is shown each copied node, and may give outputs in its place."""
+    copies: dict[Node, list[Entry]] = {}
 
     def moved(entry: Entry) -> Entry:
-        return replaced.get(entry.node) or Entry(copies[entry.node], entry.output)
+        return copies[entry.node][entry.output]
 
     for node in ordered(heads):
-        if node.op is None and (entry := substitute(node)):
-            replaced[node] = entry
-        else:
-            copies[node] = Node(node.op, node.name, dict(node.attrs), list(map(moved, node.inputs)))
+        copy = Node(node.op, node.name, dict(node.attrs), list(map(moved, node.inputs)))
+        copies[node] = substitute(copy) or copy.outputs
     return list(map(moved, heads))

@@ -97,7 +97,8 @@ class Schema:
             return tuple(self.traits.inputs(attributes, count))
         if self.variadic:
             return tuple(f"arg{position}" for position in range(count))
-        names, rules = [], self.traits.present
+        names: list[str] = []
+        rules = self.traits.present
         for name in self.arrays:
             if name in attributes.maps[0]:  # a number stands for the array
                 continue

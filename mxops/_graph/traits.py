@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -60,14 +61,16 @@ def _also(flag: str, *names: str) -> Callable[[Attributes], Sequence[str]]:
     return lambda a: ("output", *names) if _flag(flag)(a) else ("output",)
 
 
-def _pair_if(test: Callable[[Attributes], bool]) -> Callable[[Attributes], Sequence[str]]:
-    return lambda a: _numbered(2) if test(a) else ("output",)
-
-
 def _typed_by(
     name: str, default: DType | None = None
 ) -> Callable[[Attributes], list[DType | None]]:
     return lambda a: [default if a[name] in (None, -1) else parse_dtype(a[name])]
+
+
+def _topk_outputs(a: Attributes) -> Sequence[str]:
+    return (
+        _numbered(1 + (a["ret_typ"] == "both")) if a["ret_typ"] in ("value", "both") else ["output"]
+    )
 
 
 def _topk_dtypes(a: Attributes) -> list[DType | None]:
@@ -224,6 +227,7 @@ TRAITS: dict[str, Traits] = {
         dtypes=lambda _: [INT64, None],
         respell=_renamed(bin_cnt="bins"),
     ),
+    "make_loss": Traits(outputs=_always("loss"), same_shape=True),
     "all_finite": _SINGLE,
     "multi_all_finite": _SINGLE,
     "multi_sum_sq": _SINGLE,
@@ -231,7 +235,7 @@ TRAITS: dict[str, Traits] = {
     "_random_randint": Traits(dtypes=_typed_by("dtype", INT32)),
     "_sample_unique_zipfian": Traits(outputs=_PAIR.outputs, dtypes=lambda _: [INT64, INT64]),
     "_full": Traits(dtypes=_typed_by("dtype", FLOAT32), respell=_renamed(value="val")),
-    "topk": Traits(outputs=_pair_if(lambda a: a["ret_typ"] == "both"), dtypes=_topk_dtypes),
+    "topk": Traits(outputs=_topk_outputs, dtypes=_topk_dtypes),
     "argsort": Traits(dtypes=_typed_by("dtype", FLOAT32)),
     "one_hot": Traits(dtypes=_typed_by("dtype", FLOAT32)),
     "Cast": Traits(same_shape=True, dtypes=_typed_by("dtype")),
@@ -245,7 +249,7 @@ TRAITS: dict[str, Traits] = {
     "_contrib_index_array": Traits(dtypes=lambda _: [INT64]),
     "_image_to_tensor": Traits(dtypes=lambda _: [FLOAT32]),
     "_sample_multinomial": Traits(
-        outputs=_pair_if(_flag("get_prob")),
+        outputs=lambda a: _numbered(1 + _flag("get_prob")(a)),
         dtypes=lambda a: [parse_dtype(a["dtype"], INT32), None],
     ),
     "_contrib_BilinearResize2D": Traits(present={"like": lambda a: a["mode"] == "like"}),
@@ -263,63 +267,42 @@ TRAITS: dict[str, Traits] = {
         shapes=_custom_shapes,
     ),
 }
-TRAITS |= dict.fromkeys(
-    [
-        "moments",
-        "_linalg_gelqf",
-        "_linalg_syevd",
-        "_linalg_slogdet",
-        "_contrib_box_encode",
-        "_contrib_bipartite_matching",
-        "_contrib_hawkesll",
-    ],
+
+
+def _shared(traits: Traits, names: str) -> dict[str, Traits]:
+    return dict.fromkeys(names.split(), traits)
+
+
+def _of_update(name: str) -> Traits:
+    if "multi_" in name:
+        return Traits(outputs=_one_per_weight)
+    inputs = inspect.signature(OPERATORS[name]).parameters.values()
+    states = [parameter.name for parameter in inputs if parameter.annotation == "Array"][2:]
+    return Traits(states=_always(*states), widened=tuple(states) if "mp_" in name else ())
+
+
+TRAITS |= _shared(
     _PAIR,
+    "moments _linalg_gelqf _linalg_syevd _linalg_slogdet _contrib_box_encode "
+    "_contrib_bipartite_matching _contrib_hawkesll",
 )
-TRAITS |= dict.fromkeys(
-    [
-        "_copy",
-        "BlockGrad",
-        "Activation",
-        "Dropout",
-        "relu",
-        "sigmoid",
-        "softsign",
-        "clip",
-        "add_n",
-        "MakeLoss",
-        "make_loss",
-        "zeros_like",
-        "ones_like",
-        "smooth_l1",
-    ],
+TRAITS |= _shared(Traits(outputs=_always("output0")), "sort _linalg_det _contrib_box_nms")
+TRAITS |= _shared(
     Traits(same_shape=True),
+    "_copy BlockGrad Activation Dropout relu sigmoid softsign clip add_n MakeLoss zeros_like "
+    "ones_like smooth_l1",
 )
-TRAITS |= dict.fromkeys(
-    [
-        "take",
-        "pick",
-        "batch_take",
-        "gather_nd",
-        "scatter_nd",
-        "where",
-        "reshape_like",
-        "broadcast_like",
-        "slice_like",
-        "_contrib_boolean_mask",
-        "_contrib_index_copy",
-    ],
+TRAITS |= _shared(
     Traits(untyped=("indices", "index", "index_vector", "condition", "rhs", "shape_like")),
+    "take pick batch_take gather_nd scatter_nd where reshape_like broadcast_like slice_like "
+    "_contrib_boolean_mask _contrib_index_copy",
 )
 TRAITS |= {
     name: Traits(dtypes=_typed_by("dtype", FLOAT32))
     for name in OPERATORS
     if name.startswith("_sample_") and name not in TRAITS
 }
-TRAITS |= {
-    name: Traits(outputs=_one_per_weight)
-    for name in OPERATORS
-    if "multi_" in name and name.endswith("_update")
-}
+TRAITS |= {name: _of_update(name) for name in OPERATORS if name.endswith(("_update", "_phase1"))}
 
 
 def repeats_itself(op: str, attributes: Attributes) -> bool:

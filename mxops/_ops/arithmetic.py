@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -200,7 +200,8 @@ def np_clip(a: Operand, a_min: Operand | None = None, a_max: Operand | None = No
     if a_min is None and a_max is None:
         raise ArgumentError("one of a_min and a_max is required")
     if not any(isinstance(value, Array) for value in (a, a_min, a_max)):
-        return np.clip(*cast("list[Any]", [a, a_min, a_max]))
+        numbers: list[Any] = [a, a_min, a_max]
+        return np.clip(*numbers)
     if isinstance(a, Array) and not any(isinstance(bound, Array) for bound in (a_min, a_max)):
         low, high = -np.inf if a_min is None else a_min, np.inf if a_max is None else a_max
         return clip(a, low, high)  # type: ignore[arg-type]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import AbstractContextManager
 
+from mxops._base.missing import refusing as _refusing
 from mxops._core import tape
 from mxops._frontend.gradients import backward, grad, mark_variables
 from mxops.autograd.function import Function
@@ -62,3 +63,6 @@ def set_training(train_mode: bool) -> bool:
     """Turn training mode on or off. Returns the previous setting."""
     previous, tape.state.training = tape.state.training, bool(train_mode)
     return previous
+
+
+__getattr__ = _refusing(__name__)

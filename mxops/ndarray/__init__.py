@@ -1,5 +1,6 @@
 """MXNet's classic array API, also known as `mx.nd`."""
 
+from mxops._base.missing import refusing as _refusing
 from mxops.context import waitall as waitall
 from mxops.ndarray import _internal as _internal
 from mxops.ndarray import contrib as contrib
@@ -7,6 +8,7 @@ from mxops.ndarray import image as image
 from mxops.ndarray import linalg as linalg
 from mxops.ndarray import op as op
 from mxops.ndarray import random as random
+from mxops.ndarray import sparse as sparse
 from mxops.ndarray._detection import *  # noqa: F403
 from mxops.ndarray._elementwise import *  # noqa: F403
 from mxops.ndarray._exchange import *  # noqa: F403
@@ -25,6 +27,9 @@ from mxops.ndarray.utils import load_frombuffer as load_frombuffer
 from mxops.ndarray.utils import save as save
 
 to_dlpack_for_read = to_dlpack_for_write = NDArray.to_dlpack_for_read
+Convolution_v1, Pooling_v1 = Convolution, Pooling  # noqa: F405
 for _name in _FLUENT:
     setattr(NDArray, _name, globals()[_name])
 vars(op).update({name: f for name, f in globals().items() if hasattr(f, "operator_name")})
+
+__getattr__ = _refusing(__name__)

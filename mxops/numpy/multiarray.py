@@ -121,7 +121,7 @@ class ndarray(FrontArray, front_end="np"):
     def __rmatmul__(self, other: Any) -> Any:
         return adopt(self._convert_operand(other), ndarray) @ self
 
-    def __imatmul__(self, other: Any) -> Any:
+    def __imatmul__(self, other: Any) -> Any:  # type: ignore[misc]
         return self.__matmul__(other, out=self)
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:

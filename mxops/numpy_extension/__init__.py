@@ -6,6 +6,7 @@ MXNet 2.0 renamed and reordered some arguments. Both names work; positionals fol
 from typing import Any as _Any
 
 from mxops import context, util
+from mxops._base.missing import refusing as _refusing
 from mxops._frontend import export as _export
 from mxops._ops import pooling as _pooling
 from mxops._ops import random as _random
@@ -30,7 +31,7 @@ cpu, cpu_pinned, gpu, num_gpus = context.cpu, context.cpu_pinned, context.gpu, c
 current_context = current_device = context.current_context
 set_np, reset_np, use_np = util.set_np, util.reset_np, util.use_np
 is_np_shape, is_np_array = util.is_np_shape, util.is_np_array
-is_np_default_dtype = util.is_np_default_dtype
+is_np_default_dtype, set_np_default_dtype = util.is_np_default_dtype, util.set_np_default_dtype
 waitall, empty_cache = context.waitall, context.empty_cache
 gpu_memory_info = context.gpu_memory_info
 use_np_shape, use_np_array = util.use_np_shape, util.use_np_array
@@ -57,3 +58,5 @@ pooling = _function(_pooling.pooling, _either_pooling_order)
 
 
 to_dlpack_for_read = to_dlpack_for_write = _ndarray.to_dlpack_for_read
+
+__getattr__ = _refusing(__name__)

@@ -1,8 +1,7 @@
 """Graphs of `nd`'s operators, also known as `mx.sym`."""
 
-from typing import Any as _Any
-
 from mxops import ndarray as _arrays
+from mxops._base.missing import refusing as _refusing
 from mxops.ndarray._methods import FLUENT as _FLUENT
 from mxops.symbol import _builders
 from mxops.symbol import _internal as _internal
@@ -22,10 +21,8 @@ globals().update(_mirrored(_arrays, but=" ".join(["array empty", *_builders.__al
 globals().update(
     {x: _function(f"_{x}", f"_{x}") for x in ("zeros", "ones", "arange", "linspace", "eye")}
 )
-for _name in (*_FLUENT, "reshape", "flatten", "expand_dims", "squeeze"):
+for _name in (*_FLUENT, "reshape", "flatten", "expand_dims", "squeeze", "transpose"):
     if _name in globals():
         setattr(Symbol, _name, globals()[_name])
 
-
-def __getattr__(name: str) -> _Any:
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = _refusing(__name__)

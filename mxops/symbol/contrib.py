@@ -1,6 +1,9 @@
 """The operators that MXNet 1 keeps in `mx.sym.contrib`."""
 
+from mxops._base.missing import refusing as _refusing
 from mxops.ndarray import contrib as _arrays
 from mxops.symbol._mirror import mirrored as _mirrored
 
 globals().update(_mirrored(_arrays))
+
+__getattr__ = _refusing(__name__)

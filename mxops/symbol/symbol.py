@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mxops._base import modes
-from mxops._base.attributes import SCALAR_TYPES
+from mxops._base.attributes import SCALAR_TYPES, parse_choice
 from mxops._base.devices import Context, current_context, require_same_device
 from mxops._base.dtypes import parse_dtype
 from mxops._base.errors import (
@@ -74,6 +74,10 @@ def _shown(node: Node) -> dict[str, str]:
     return node.attrs | bare
 
 
+def _past_cast(node: Node) -> list[Entry] | None:
+    return node.inputs if node.op in ("amp_cast", "amp_multicast") else None
+
+
 class Symbol:
     """Some outputs of a graph of operators."""
 
@@ -121,7 +125,7 @@ class Symbol:
     @property
     def name(self) -> str | None:
         """The node's name, or None for a group of several."""
-        return self._node and self._node.name
+        return self._node.name if self._node else None
 
     def __repr__(self) -> str:
         names = ", ".join(entry.node.name for entry in self._heads)
@@ -156,8 +160,8 @@ class Symbol:
         given = dict(zip(names, args, strict=False)) | kwargs
         if len(args) > len(names) or given.keys() - names:
             raise ArgumentError(f"the symbol's inputs are ({', '.join(names):.400})")
-        entries = {key: only_entry(key, value) for key, value in given.items()}
-        result = Symbol(rebuilt(self._heads, lambda node: entries.get(node.name)))
+        entries = {key: [only_entry(key, value)] for key, value in given.items()}
+        result = Symbol(rebuilt(self._heads, lambda x: None if x.op else entries.get(x.name)))
         if name and result._node and result._node.op:
             result._node.name = name
         return result
@@ -166,7 +170,7 @@ class Symbol:
         return self()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return load_json, (self.tojson(),)
+        return load_json, (self.tojson(remove_amp_cast=False),)
 
     def __deepcopy__(self, memo: object) -> Symbol:
         return self()
@@ -198,7 +202,7 @@ class Symbol:
 
     def attr(self, key: str) -> str | None:
         node = self._node
-        return node and ({"name": node.name} | _shown(node)).get(key)
+        return ({"name": node.name} | _shown(node)).get(key) if node else None
 
     def list_attr(self, recursive: bool = False) -> dict[str, str]:
         if recursive:
@@ -321,6 +325,13 @@ class Symbol:
 
     _bind, _simple_bind = bind, simple_bind  # MXNet 2.0's names
 
+    def optimize_for(self, backend: str, *args: Any, **options: Any) -> Symbol:
+        """Give this symbol: a graph is optimised when it runs, as MXNet's oneDNN back end did."""
+        parse_choice("backend", backend, ("MKLDNN", "ONEDNN", "default"))
+        return self
+
+    get_backend_symbol = optimize_for
+
     def eval(self, ctx: Context | None = None, **kwargs: Any) -> list[Any]:
         """Compute the outputs from arrays given by name."""
         return self.bind(ctx or current_context(), kwargs).forward()
@@ -328,12 +339,13 @@ class Symbol:
     # Text
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
-        return codec.dumps(self._heads)
+        """Give the graph as JSON, by default without the casts of mixed precision."""
+        return codec.dumps(rebuilt(self._heads, _past_cast) if remove_amp_cast else self._heads)
 
     def save(self, fname: str | os.PathLike[str], remove_amp_cast: bool = True) -> None:
         """Write the graph as JSON. A failed save leaves the old file whole."""
         with blaming("save", fname), replacing(parse_path(fname)) as file:
-            file.write(self.tojson().encode())
+            file.write(self.tojson(remove_amp_cast).encode())
 
     def debug_str(self) -> str:
         """Describe the graph, a line for each node."""

@@ -37,7 +37,7 @@ def calls_without_new_variables(row):
 @each_row(has_node)
 def test_a_graph_computes_what_nd_does(row):
     for call, built in calls_without_new_variables(row):
-        symbol, inputs = mx.sym.load_json(built.tojson()), named_inputs(call)
+        symbol, inputs = mx.sym.load_json(built.tojson(remove_amp_cast=False)), named_inputs(call)
         expected, gradients = evaluate(row, call)
         arrays = {name: mx.nd.array(x, dtype=x.dtype) for name, x in inputs.items()}
         buffers = {f"x{i}": mx.nd.ones_like(arrays[f"x{i}"]) for i in row.variables(call)}
@@ -69,8 +69,9 @@ def test_mxnet_reads_every_node_alike(mxnet):
     graphs = {}
     for row in filter(has_node, ROWS):
         for call, symbol in calls_without_new_variables(row)[:3]:
-            if row.mxnet(call) and not row.shaped_by_values:
+            unsized = call.attributes.get("shape", ()) is None  # which MXNet leaves open
+            if row.mxnet(call) and not (row.shaped_by_values or unsized):
                 shapes = {name: x.shape for name, x in named_inputs(call).items()}
-                graphs[row.name, repr(call)] = symbol.tojson(), shapes
+                graphs[row.name, repr(call)] = symbol.tojson(remove_amp_cast=False), shapes
     theirs, ours = mxnet(_describe, list(graphs.values())), _describe(mx, graphs.values())
     assert [(key, a, b) for key, a, b in zip(graphs, ours, theirs, strict=True) if a != b] == []

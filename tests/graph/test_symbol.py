@@ -1,0 +1,119 @@
+"""Building, naming and inspecting symbols."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+
+import mxops as mx
+
+sym = mx.sym
+
+
+def _survey(mx):
+    sym = mx.sym
+    with mx.name.NameManager():
+        x, y = sym.var("x", lr_mult=2), sym.var("y", shape=(2, 4, 5, 5), dtype="float32")
+        with mx.AttrScope(ctx_group="a", __mood__="calm"):
+            net = sym.Convolution(x, kernel=(3, 3), pad=(1, 1), num_filter=4)
+        with mx.name.Prefix("block_"):
+            net = sym.LeakyReLU(sym.BatchNorm(data=net, name="bn"), act_type="prelu")
+        net = sym.maximum(1, 2 / (1 - net * y) ** 2) + (-net > 0)
+        net = sym.UpSampling(net, scale=2, sample_type="bilinear", num_filter=4)
+        left, right = sym.split(sym.concat(net, net), 2)
+        net = sym.FullyConnected((left - right).flatten(), num_hidden=3, no_bias=True)
+        net = sym.Group([sym.SoftmaxOutput(net, name="softmax"), sym.LinearRegressionOutput(net)])
+        joined = sym.FullyConnected(num_hidden=2, name="fc")(fc_data=left, name="top")
+    notes = {
+        name: {key: text for key, text in attrs.items() if key.endswith("_")}
+        for name, attrs in net.attr_dict().items()
+    }
+    return [
+        (net.list_arguments(), net.list_auxiliary_states(), net.list_inputs()),
+        (net.get_internals().list_outputs(), net[0].get_children().list_outputs()),
+        (repr(net), net.name, repr(left), joined.list_arguments(), joined.list_outputs()),
+        {name: attrs for name, attrs in notes.items() if attrs},
+        net.infer_shape(x=(2, 3, 5, 5)),
+        [[np.dtype(d).name for d in found] for found in net.infer_type(x="float32")],
+        joined.infer_shape_partial()[1:],
+    ]
+
+
+def test_names_attributes_and_shapes_are_mxnets(mxnet):
+    assert _survey(mx) == mxnet(_survey)
+
+
+def test_inputs_that_are_left_out_become_variables():
+    net = sym.BatchNorm(sym.FullyConnected(num_hidden=2, name="fc"), name="bn")
+    assert net.list_arguments() == ["fc_data", "fc_weight", "fc_bias", "bn_gamma", "bn_beta"]
+    assert net.infer_shape(fc_data=(5, 3, 2)) == (
+        [(5, 3, 2), (2, 6), (2,), (2,), (2,)],
+        [(5, 2)],
+        [(2,), (2,)],
+    )
+    half, single = np.float16, np.float32
+    assert net.infer_type(fc_data=half) == ([half] * 3 + [single] * 2, [half], [single] * 2)
+
+
+def test_unknown_shapes():
+    net = sym.FullyConnected(sym.var("x"), num_hidden=2, name="fc")
+    assert net.infer_shape_partial() == ([(), (), ()], [()], [])
+    assert net.infer_shape_partial(x=(0, 3)) == ([(0, 3), (2, 3), (2,)], [(0, 2)], [])
+    assert net.infer_type() == (None, None, None)
+    with pytest.warns(UserWarning, match="x, fc_weight"):
+        assert net.infer_shape() == (None, None, None)
+
+
+def test_a_batch_size_flows_back_to_a_first_state():
+    state = sym.FullyConnected(sym.zeros((0, 3)), num_hidden=4, name="h")
+    net = sym.FullyConnected(sym.var("x"), num_hidden=4) + state
+    for batch in 5, 2:
+        executor = net.simple_bind(mx.cpu(), x=(batch, 7))
+        assert executor.arg_dict["h_weight"].shape == (4, 3)
+        assert executor.forward()[0].shape == (batch, 4)
+
+
+def test_shapes_are_inferred_beyond_memory():
+    net = sym.Pooling(sym.relu(sym.var("x")), kernel=(2, 2), stride=(2, 2))
+    assert net.infer_shape(x=(2**10, 2**6, 2**10, 2**10))[1] == [(2**10, 2**6, 2**9, 2**9)]
+
+
+def test_copies_are_independent():
+    net = sym.Activation(sym.var("x"), act_type="relu", name="act")
+    for twin in copy.copy(net), copy.deepcopy(net), pickle.loads(pickle.dumps(net)):
+        assert twin.tojson() == net.tojson()
+        twin._set_attr(lr_mult="2")
+        assert (twin.attr("lr_mult"), net.attr("lr_mult")) == ("2", None)
+
+
+def test_a_very_deep_graph():
+    net = sym.var("x")
+    for _ in range(100_000):
+        net = net + 1
+    executor = sym.load_json(net.tojson()).simple_bind(mx.cpu(), x=(1,))
+    assert executor.forward(is_train=True)[0].asscalar() == 100_000
+    executor.backward()
+    assert executor.grad_arrays[0].asscalar() == 1
+
+
+@pytest.mark.parametrize(
+    "build, message",
+    [
+        (lambda x: sym.Convolution(x, kernel=(1, 1)), "Convolution: num_filter is required"),
+        (lambda x: sym.relu(x, slope=1), "no attribute 'slope'"),
+        (lambda x: sym.relu(mx.nd.ones(1)), "data must be a Symbol"),
+        (lambda x: sym.relu(sym.Group([x, x])), "2 outputs"),
+        (lambda x: sym.FullyConnected(x, x, x, num_hidden=1, no_bias=True), "data, weight"),
+        (lambda x: x + "1", "with a str"),
+        (lambda x: x["y"], "0 outputs are named 'y'"),
+        (lambda x: x.infer_shape(y=(1,)), "no input 'y'"),
+        (lambda x: sym.dot(x, x, name="d").infer_shape(x=(2, 3)), "dot 'd': .* 3 and 2"),
+        (lambda x: sym.relu(x).simple_bind(mx.cpu()), "cannot tell the shapes of x"),
+        (lambda x: x.bind(mx.cpu(), {}), "args lacks x"),
+        (bool, "not on Symbol"),
+    ],
+)
+def test_mistakes_are_named(build, message):
+    with pytest.raises(mx.MXNetError, match=message):
+        build(sym.var("x"))
