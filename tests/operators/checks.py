@@ -26,8 +26,9 @@ def assert_close(actual, expected, tolerance, context):
     """Compare lists of arrays, to within `tolerance` of each one's largest magnitude."""
     assert [x.shape for x in actual] == [np.shape(x) for x in expected], context
     for got, wanted in zip(actual, expected, strict=True):
-        got, wanted = got.astype(np.float64), np.asarray(wanted).astype(np.float64)
+        wide = complex if np.iscomplexobj(got) or np.iscomplexobj(wanted) else float
+        got, wanted = got.astype(wide), np.asarray(wanted).astype(wide)
         # Max pooling marks an empty window with the lowest value, which depends on the dtype.
-        got, wanted = (np.where(wanted < -1e300, np.sign(x), x) for x in (got, wanted))
+        got, wanted = (np.where(wanted.real < -1e300, np.sign(x), x) for x in (got, wanted))
         bound = tolerance * np.abs(wanted).max(initial=1)
         np.testing.assert_allclose(got, wanted, rtol=0, atol=bound, err_msg=str(context))

@@ -115,7 +115,6 @@ _ISTFT_ERRORS = (
 )
 
 ROWS = [
-    *(_transform(name, suffix) for name in ("irfft", "hfft") for suffix in ("", "2", "n")),
     *(
         Row(f"np.fft.{name}", of(axes=[None, 0, (-1,)]), getattr(np.fft, name), mxnet=never)
         for name in ("fftshift", "ifftshift")
@@ -138,11 +137,9 @@ ROWS = [
         mxnet=never,
         large=lambda rng: Call(normal(rng, (16, 16384)), n_fft=512, return_complex=True),
     ),
-]
-COMPLEX_ROWS = [  # their inputs or results are always complex
     *(
         _transform(name, suffix)
-        for name in ("fft", "ifft", "rfft", "ihfft")
+        for name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft")
         for suffix in ("", "2", "n")
     ),
     Row(

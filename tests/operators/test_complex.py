@@ -8,11 +8,9 @@ from itertools import chain
 
 import driver
 import numpy as np
-import pytest
-from checks import arrays_of, invoke
+from checks import arrays_of, assert_close, invoke
 from rows import Call
-from table import ROWS, has_gradients
-from table_fourier import COMPLEX_ROWS
+from table import each_row, has_gradients
 
 import mxops as mx
 
@@ -21,19 +19,6 @@ STEP = 1e-6
 _SPECTRAL = {
     f"np.linalg.{name}" for name in ["eig", "eigvals", "svdvals", "norm", "matrix_norm", "cond"]
 }
-
-
-def each_row(wanted):
-    rows = filter(wanted, ROWS + COMPLEX_ROWS)
-    return pytest.mark.parametrize("row", list(rows), ids=lambda row: row.name)
-
-
-def assert_close(actual, expected, tolerance, context):
-    assert [x.shape for x in actual] == [np.shape(x) for x in expected], context
-    for got, wanted in zip(actual, expected, strict=True):
-        got, wanted = got.astype(complex), np.asarray(wanted, complex)
-        bound = tolerance * np.abs(wanted).max(initial=1)
-        np.testing.assert_allclose(got, wanted, rtol=0, atol=bound, err_msg=str(context))
 
 
 def random_like(rng, values):

@@ -23,7 +23,10 @@ def moved(call, directions, step):
 def slope(function, call, directions):
     """Differentiate a function from calls to lists of arrays along `directions`."""
     ahead, behind = (function(moved(call, directions, step)) for step in (STEP, -STEP))
-    return [(a.astype(float) - b) / (2 * STEP) for a, b in zip(ahead, behind, strict=True)]
+    return [
+        (a.astype(np.result_type(a, float)) - b) / (2 * STEP)
+        for a, b in zip(ahead, behind, strict=True)
+    ]
 
 
 def smooth_calls(row):
@@ -42,7 +45,9 @@ def test_first_order(row):
         for gradient, (position, direction) in zip(gradients, directions.items(), strict=True):
             changes = slope(lambda c: evaluate(row, c)[0], call, {position: direction})
             expected = sum(np.vdot(*pair) for pair in zip(heads, changes, strict=True))
-            assert_close([np.vdot(gradient, direction)], [expected], 1e-6, (call, position))
+            assert_close(
+                [np.vdot(gradient, direction).real], [expected.real], 1e-6, (call, position)
+            )
 
 
 @each_row(has_gradients)

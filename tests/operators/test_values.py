@@ -11,6 +11,7 @@ from table import ROWS, each_row
 import mxops as mx
 from mxops import _backend
 from mxops._backend import reference
+from mxops._base.dtypes import complex_dtype
 from mxops._core.array import spec_of
 from mxops._core.primitive import abstract
 from mxops._core.registry import OPERATORS
@@ -48,10 +49,14 @@ def test_matches_its_definition(row, device):
 
 def compare_with_float64_reference(row, dtype):
     for call in row.calls():
-        narrow = call.map(lambda values: values.astype(dtype))
+        narrow = call.map(
+            lambda x: x.astype(complex_dtype(dtype) if x.dtype.kind == "c" else dtype)
+        )
         results, gradients = evaluate(row, narrow)
         with _backend.use(reference), mx.cpu():
-            exact, exact_gradients = evaluate(row, narrow.map(lambda x: x.astype(np.float64)))
+            exact, exact_gradients = evaluate(
+                row, narrow.map(lambda x: x.astype(complex if x.dtype.kind == "c" else float))
+            )
         assert_close(results + gradients, exact + exact_gradients, TOLERANCES[dtype], call)
         if not row.chooses_dtype:
             expected = [dtype if x.dtype == float else x.dtype for x in exact + exact_gradients]
