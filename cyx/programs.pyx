@@ -6,7 +6,7 @@ So a chain of elementwise steps reads and writes memory once, on every thread.
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 from numpy cimport npy_intp
 
 from mxops._cyx.index cimport ceil_div, index_t, round_up
@@ -74,6 +74,8 @@ cdef inline void copy_run(
     cdef uint64_t double_word
     if stride == itemsize:
         memcpy(out, data, count * itemsize)
+    elif stride == 0 and itemsize == 1:
+        memset(out, data[0], count)
     elif stride == 0 and itemsize == 4:
         memcpy(&word, data, 4)
         for i in range(count):
@@ -196,7 +198,7 @@ cdef int bind(Step *step, function, list dtypes) except -1:
         wanted = f"{types}->{dtypes[len(dtypes) - 1].char}"
         if wanted in function.types:
             index = function.types.index(wanted)
-            step.loop = <Loop>(<cnp.ufunc?>function).functions[<int>index]
+            step.loop = <Loop><void *>(<cnp.ufunc?>function).functions[<int>index]
             if (<cnp.ufunc>function).data != NULL:
                 step.data = (<cnp.ufunc>function).data[<int>index]
     if step.loop == NULL:

@@ -73,5 +73,5 @@ if __name__ == "__main__":
 
     source, name, args = _load(sys.argv[1])
     scope = {"np": np}
-    exec(source, scope)
+    exec(f"from __future__ import annotations\n{source}", scope)
     _dump(scope[name](mxnet, *args), sys.argv[1])
