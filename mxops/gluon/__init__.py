@@ -11,6 +11,7 @@ from mxops.gluon.parameter import (
     ParameterDict,
     tensor_types,
 )
+from mxops.gluon.trainer import Trainer
 
 _SUBMODULES = ("contrib", "data", "loss", "metric", "model_zoo", "nn", "rnn", "utils")
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "HybridBlock",
     "Parameter",
     "ParameterDict",
+    "Trainer",
     "tensor_types",
 ]
 __all__ += _SUBMODULES

@@ -14,10 +14,9 @@ from mxops._base.devices import HOST, Context, current_context
 from mxops._base.dtypes import DTypeLike, parse_dtype
 from mxops._base.errors import ArgumentTypeError, DeviceError, MXNetError, UnsupportedError
 from mxops._base.geometry import Shape
-from mxops._core.tape import scope
+from mxops._core.tape import Variable, scope
 from mxops._frontend.array import FrontArray
 from mxops._frontend.export import adopt
-from mxops._frontend.gradients import mark_variables
 from mxops._graph.text import to_text
 from mxops._io.params import DTYPES
 from mxops._ops.creation import untouched_zeros
@@ -37,6 +36,26 @@ _STORAGE_TYPES = ("default", "row_sparse", "csr")
 def shape_is_known(shape: Shape | None) -> bool:
     """Tell whether no size is open. An open size is 0 or -1."""
     return shape is not None and all(size > 0 for size in shape)
+
+
+class _Leaf(Variable):
+    """A variable that is `fresh` once a backward pass has reached it, and so asked what to do."""
+
+    __slots__ = ("_request", "fresh")
+
+    @property
+    def grad_req(self) -> str:
+        self.fresh = True
+        return self._request
+
+    @grad_req.setter
+    def grad_req(self, request: str) -> None:
+        self._request, self.fresh = request, False
+
+
+def leaf_of(array: Any) -> _Leaf | None:
+    edge = array._edge
+    return edge[0] if edge and type(edge[0]) is _Leaf else None
 
 
 def _as_array(values: Any, dtype: DTypeLike) -> Any:
@@ -83,6 +102,7 @@ class Parameter:
         self._grad: Any = None
         self._ctx_list: Any = None
         self._var: Symbol | None = None
+        self._trainer: Any = None  # a weak reference
         self._grad_req = "null"
         self.grad_req = grad_req
 
@@ -90,12 +110,12 @@ class Parameter:
         return f"Parameter {self.name} (shape={self.shape}, dtype={self.dtype})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_var": None}
+        return vars(self) | {"_var": None, "_trainer": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if self._grad is not None:
-            mark_variables(self._data, self._grad, self._grad_req)
+            self._mark()
 
     # Description
 
@@ -227,7 +247,11 @@ class Parameter:
                 array.drop_grad()
         else:
             self._grad = [adopt(untouched_zeros(array), type(array)) for array in self._data]
-            mark_variables(self._data, self._grad, self._grad_req)
+            self._mark()
+
+    def _mark(self) -> None:
+        for array, grad in zip(self._data, self._grad, strict=True):
+            array._edge = _Leaf(grad, self._grad_req), 0
 
     def _load_init(
         self, data: Any, ctx: Devices, cast_dtype: bool = False, dtype_source: str = "current"
@@ -259,6 +283,8 @@ class Parameter:
         self._assign(data, self.list_ctx())
 
     def _assign(self, data: Any, devices: list[Context]) -> None:
+        if trainer := self._trainer and self._trainer():
+            trainer._values_were_set()
         with scope(recording=False, training=None):
             data = data.astype(self._dtype or data._dtype, copy=False)
             if self._data is None:
@@ -299,7 +325,7 @@ class Parameter:
                 self._data = [array.astype(dtype) for array in self._data]
                 if self._grad is not None:
                     self._grad = [array.astype(dtype) for array in self._grad]
-                    mark_variables(self._data, self._grad, self._grad_req)
+                    self._mark()
 
     # Reading values
 
@@ -321,6 +347,8 @@ class Parameter:
         if ctx is None and len(self._data) == 1:
             return 0
         ctx = ctx or current_context()
+        if ctx not in self._ctx_list and ctx.device_type in ("cpu_pinned", "cpu_shared"):
+            ctx = HOST
         try:
             return int(self._ctx_list.index(ctx))
         except ValueError:
@@ -331,14 +359,17 @@ class Parameter:
 
     def data(self, ctx: Context | None = None, *, device: Context | None = None) -> Any:
         """Give the values on a device: by default the only one, or else the current one."""
-        ctx = ctx or device
-        arrays = self._data
-        array = arrays[0] if arrays and ctx is self._ctx_list[0] else None
-        if array is None:
-            position = self._position(ctx)
-            array = arrays[position]
-        family = ambient.family
+        array, family = self._on(ctx or device), ambient.family
         return array if family is None else array._as_class(family)
+
+    def _on(self, ctx: Context | None) -> Any:
+        arrays = self._data
+        if arrays and ctx is not None:
+            own = arrays[0]._device
+            if own.device_id == ctx.device_id and own.device_type == ctx.device_type:
+                return arrays[0]
+        position = self._position(ctx)
+        return arrays[position]
 
     def list_data(self) -> list[Any]:
         if self._data is None:

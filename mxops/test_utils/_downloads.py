@@ -4,21 +4,16 @@ from __future__ import annotations
 
 import bz2
 import gzip
-import http.client
 import os
 import shutil
-import urllib.error
-import urllib.parse
-import urllib.request
 import zipfile
 from pathlib import Path
 
 import numpy as np
 
 from mxops._backend.interface import Buffer
-from mxops._base.attributes import parse_int
-from mxops._base.errors import ArgumentError, FileError
 from mxops._io.atomic import replacing
+from mxops._io.fetching import fetch, file_name
 
 _MNIST_URL = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 _CIFAR10_URL = "https://data.mxnet.io/mxnet/data/cifar10.zip"
@@ -28,14 +23,6 @@ _MNIST_FILES = {
     "test_data": "t10k-images-idx3-ubyte",
     "test_label": "t10k-labels-idx1-ubyte",
 }
-_PATIENCE_SECONDS = 60
-
-
-def _fetch(url: str, path: Path) -> None:
-    with urllib.request.urlopen(url, timeout=_PATIENCE_SECONDS) as reply, replacing(path) as file:
-        shutil.copyfileobj(reply, file)
-        if reply.length:
-            raise ConnectionError(f"the reply ended {reply.length:,} bytes early")
 
 
 def download(
@@ -46,26 +33,10 @@ def download(
     retries: int = 5,
 ) -> str:
     """Fetch a file over HTTP or HTTPS, and give its path. It appears only once it is whole."""
-    address = urllib.parse.urlsplit(url)
-    name = address.path.rpartition("/")[2] if fname is None else os.fspath(fname)
-    if name in ("", ".", ".."):
-        raise ArgumentError(f"download: {url!r} does not end in a file's name; give fname")
-    path = os.path.join(dirname or "", name)
-    if os.path.exists(path) and not overwrite:
-        return path
-    if address.scheme not in ("http", "https"):
-        raise ArgumentError(f"download: url must start with http:// or https://, got {url!r}")
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    for _ in range(parse_int("retries", retries, minimum=0) + 1):
-        try:
-            _fetch(url, Path(path))
-        except (OSError, http.client.HTTPException) as error:
-            problem = str(error)
-            if isinstance(error, urllib.error.HTTPError):
-                error.close()
-        else:
-            return path
-    raise FileError(f"download: cannot fetch {url}: {problem}")
+    path = os.path.join(dirname or "", file_name(url) if fname is None else fname)
+    if overwrite or not os.path.exists(path):
+        fetch(url, Path(path), retries)
+    return path
 
 
 def get_zip_data(data_dir: str, url: str, data_origin_name: str) -> None:
