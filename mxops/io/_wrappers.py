@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import atexit
-import threading
-import weakref
+import contextlib
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 from mxops._base import modes
 from mxops._base.errors import ArgumentError
 from mxops.io._batches import DataBatch, DataDesc, DataIter
-
-_EXIT_PATIENCE = 1.0  # seconds
-_live_fetches: weakref.WeakSet[_Fetch] = weakref.WeakSet()
+from mxops.io._threads import Workers
 
 
 class _Wrapper(DataIter):
@@ -66,39 +63,9 @@ class ResizeIter(_Wrapper):
         return True
 
 
-class _Fetch(threading.Thread):
-    """Takes one batch from an iterator. It is a daemon, since the iterator may wait for ever."""
-
-    def __init__(self, source: Any) -> None:
-        super().__init__(daemon=True)
-        self._source, self._modes = source, modes.current()
-        self._batch: Any = None
-        self._error: BaseException | None = None
-        _live_fetches.add(self)
-        self.start()
-
-    def run(self) -> None:
-        try:
-            with modes.scope(**self._modes._asdict()):
-                self._batch = self._source.next()
-        except StopIteration:
-            pass
-        except BaseException as error:
-            self._error = error
-
-    def result(self) -> Any:
-        """Give the batch, or None at the end of the epoch."""
-        self.join()
-        if self._error is not None:
-            raise self._error
-        return self._batch
-
-
-@atexit.register
-def _let_fetches_finish() -> None:
-    """Python's exit stops a daemon wherever it is, and inside C++ that aborts the process."""
-    for fetch in list(_live_fetches):
-        fetch.join(_EXIT_PATIENCE)
+def _next_or_none(source: Any, flags: modes.Modes) -> Any:
+    with contextlib.suppress(StopIteration), modes.scope(**flags._asdict()):
+        return source.next()
 
 
 def _renamed(descs: Any, names: dict[str, str] | None) -> list[Any]:
@@ -129,10 +96,12 @@ class PrefetchingIter(_Wrapper):
                 raise ArgumentError(f"{name} must list a dict for each iterator, got {renames!r}")
         self.rename_data, self.rename_label = rename_data, rename_label
         super().__init__(self.provide_data[0][1][0])
+        self._workers = Workers(self.n_iter)
         self._fetch()
 
     def _fetch(self) -> None:
-        self._fetches = [_Fetch(source) for source in self.iters]
+        jobs = [functools.partial(_next_or_none, source, modes.current()) for source in self.iters]
+        self._fetches = list(map(self._workers.submit, jobs))
 
     def _describe(self, kind: str, batches: Sequence[Any] = ()) -> list[Any]:
         """Join the descriptions of data or labels. A batch's own come before its iterator's."""
@@ -153,7 +122,8 @@ class PrefetchingIter(_Wrapper):
 
     def reset(self) -> None:
         for fetch, source in zip(self._fetches, self.iters, strict=True):
-            fetch.join()
+            with contextlib.suppress(Exception):  # nobody asked for that batch
+                fetch.result()
             source.reset()
         self._fetch()
 
