@@ -206,16 +206,19 @@ class ShapeInference:
                 work += self._guess_inputs(entry)
 
     def _guess_inputs(self, entry: Entry) -> list[tuple[Entry, Shape]]:
-        """Try each size of a result for its inputs' unknown ones, as a batch size would be."""
+        """Solve for the inputs' unknown size, on which the result's sizes depend linearly."""
         node, wanted = entry.node, self.shapes[entry]
         shapes = [self.shapes.get(source) for source in node.inputs]
-        partial = self._probe(node, shapes)[entry.output :][:1]
-        for size in {size for a in partial for size, b in zip(wanted, a, strict=False) if b < 0}:
-            try:
-                if self._run(node, _filled(shapes, size))[entry.output] == wanted:
+        if None in shapes:
+            return []
+        try:
+            low, high = (self._run(node, _filled(shapes, size))[entry.output] for size in _PROBES)
+            for a, b, target in zip(low, high, wanted, strict=False):
+                size = a != b and _PROBES[0] + (target - a) * (_PROBES[1] - _PROBES[0]) // (b - a)
+                if size > 0 and self._run(node, _filled(shapes, size))[entry.output] == wanted:
                     return list(zip(node.inputs, _filled(shapes, size), strict=True))
-            except MXNetError:
-                continue
+        except MXNetError:
+            pass  # the operator takes no such size, so the shape stays open
         return []
 
 

@@ -117,3 +117,9 @@ def test_a_very_deep_graph():
 def test_mistakes_are_named(build, message):
     with pytest.raises(mx.MXNetError, match=message):
         build(sym.var("x"))
+
+
+def test_a_weight_is_found_through_the_vector_that_it_joins():
+    parts = sym.var("w", shape=(12, 0)).reshape(-1), sym.var("rest", shape=(60,))
+    net = sym.RNN(sym.var("x"), sym.concat(*parts, dim=0), mode="lstm", state_size=3, num_layers=1)
+    assert net.infer_shape(x=(2, 1, 7))[0][1] == (12, 7)
