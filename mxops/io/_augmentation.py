@@ -194,7 +194,8 @@ class Augmentation(Resizing):
             if kind == "brightness":
                 image = rescaled(image, gain)
                 continue
-            grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if coloured else image
+            # As in MXNet, red and blue have each other's weights.
+            grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if coloured else image
             if kind == "contrast":
                 image = rescaled(image, gain, (1 - gain) * cv2.mean(grey)[0])
             elif coloured:

@@ -30,7 +30,6 @@ from mxops.io._threads import Workers
 
 _PICTURES_PER_TASK = 8
 _DECODING_FLAGS = {1: 0, 3: 1, 4: -1}  # OpenCV's, by the number of channels
-_IGNORE_ORIENTATION = 128
 _LEVELS = np.arange(256, dtype=np.float32)
 
 
@@ -141,7 +140,7 @@ class Pipeline:
 
     def _decoded(self, encoded: bytes) -> Pixels:
         channels = self.decoding.data_shape[0]
-        image = pictures.decoded(encoded, _DECODING_FLAGS[channels] | _IGNORE_ORIENTATION)
+        image = pictures.decoded(encoded, _DECODING_FLAGS[channels])
         if channels == 4 and (image.shape[2:] != (4,) or image.dtype != np.uint8):
             raise FormatError(f"data_shape needs 4 channels of bytes, got shape {image.shape}")
         return image
