@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import random
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -22,6 +23,7 @@ class MissingOpenCVError(MXNetError, ImportError):
     """OpenCV is not installed."""
 
 
+@functools.cache
 def opencv() -> Any:
     try:
         import cv2
@@ -45,11 +47,13 @@ def attempting(task: str) -> Iterator[Any]:
 def decoded(encoded: Any, flag: int) -> Pixels:
     """Decode with one of OpenCV's `IMREAD` flags. Colours are in the order blue, green, red."""
     cv2, data = opencv(), np.frombuffer(encoded, np.uint8)
-    with contextlib.suppress(cv2.error):
+    try:
         pixels: Pixels | None = cv2.imdecode(data, flag)
-        if pixels is not None:
-            return pixels
-    raise FormatError(f"the {data.size:,} bytes are damaged, or are not a picture")
+    except cv2.error:
+        pixels = None
+    if pixels is None:
+        raise FormatError(f"the {data.size:,} bytes are damaged, or are not a picture")
+    return pixels
 
 
 def with_channels(pixels: Pixels) -> Pixels:

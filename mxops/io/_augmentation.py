@@ -71,8 +71,11 @@ class Resizing:
 
 def _cut(image: Pixels, size: Sequence[int], rng: Random | None) -> Pixels:
     """Take a part from a random place, or without `rng` from the centre."""
-    rooms = image.shape[0] - size[0], image.shape[1] - size[1]
-    top, left = (rng.randint(0, room) if rng else room // 2 for room in rooms)
+    down, across = image.shape[0] - size[0], image.shape[1] - size[1]
+    if rng is None:
+        top, left = down // 2, across // 2
+    else:
+        top, left = int(rng.random() * (down + 1)), int(rng.random() * (across + 1))
     return image[top : top + size[0], left : left + size[1]]
 
 
@@ -126,6 +129,9 @@ class Augmentation(Resizing):
                 raise ArgumentError(
                     f"aspect ratios and areas must be positive, got {self._aspects}, {self._areas}"
                 )
+        self._jitters = any((self.brightness, self.contrast, self.saturation))
+        self._hls_limits = self.random_h, self.random_l, self.random_s
+        self._recolours = self._jitters or any(self._hls_limits) or self.pca_noise > 0
         self._warps = (
             max(self.max_rotate_angle, self.max_shear_ratio, self.rotate, len(self.rotate_list)) > 0
             or self._scales != (1, 1)
@@ -206,9 +212,9 @@ class Augmentation(Resizing):
     def _recoloured(self, image: Pixels, rng: Random) -> Pixels:
         if image.shape[2:] == (4,):
             return np.dstack([self._recoloured(image[..., :3], rng), image[..., 3]])
-        if self.brightness or self.contrast or self.saturation:
+        if self._jitters:
             image = self._jittered(image, rng)
-        limits = self.random_h, self.random_l, self.random_s
+        limits = self._hls_limits
         if any(limits) and image.ndim == 3:
             # A sum of two draws, which makes the largest shifts rare.
             shares = [(rng.uniform(-1, 1) + rng.uniform(-4, 4)) / 5 for _ in limits]
@@ -223,4 +229,5 @@ class Augmentation(Resizing):
             image = self._warped(image, rng)
         if self.pad:
             image = self.bordered(image, *[self.pad] * 4)
-        return self._recoloured(self._cropped(image, size, rng), rng)
+        image = self._cropped(image, size, rng)
+        return self._recoloured(image, rng) if self._recolours else image

@@ -31,7 +31,8 @@ def areas(objects: Buffer) -> Buffer:
 
 
 def areas_within(objects: Buffer, window: Window) -> Buffer:
-    return areas(np.clip(objects[:, :5], (0, *window[:2] * 2), (0, *window[2:] * 2)))
+    low, high = np.array([(0, *window[:2] * 2), (0, *window[2:] * 2)], objects.dtype)
+    return areas(np.minimum(np.maximum(objects[:, :5], low), high))
 
 
 def mirrored(objects: Buffer) -> Buffer:

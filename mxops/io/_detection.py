@@ -17,9 +17,9 @@ from mxops._io.pictures import Pixels, opencv
 from mxops.io import _boxes as boxes
 from mxops.io._augmentation import Resizing, rescaled, shifted_hls
 from mxops.io._files import MXDataIter
-from mxops.io._images import Decoding, Normalization, PictureSource, Pipeline, record_at
+from mxops.io._images import Decoding, Normalization, PictureSource, Pipeline
 from mxops.io._options import Batching, Count, Floats, Keywords, Natural
-from mxops.io._records import Reading, Records
+from mxops.io._records import Place, Reading, Records
 
 _LEAST_PADDING = 1.05
 _PREFIX = 4  # channels, height, width, and the length of the label
@@ -168,9 +168,13 @@ class _Padding:
 class _Pipeline(Pipeline):
     padding: _Padding
 
-    def _label_length(self, place: Any) -> int:
-        with record_at(place) as record:
+    def _label_length(self, place: Place) -> int:
+        file, offset = place
+        record, _ = file.read(offset)
+        try:
             return len(self.records.opened(record, self.decoding.label_width)[1])
+        except FormatError as error:
+            raise file.fault(offset, error) from None
 
     def __post_init__(self) -> None:
         # Only a width that is not given takes a pass over the file.
@@ -181,10 +185,10 @@ class _Pipeline(Pipeline):
     def label_shape(self) -> Shape:
         return (_PREFIX + self._width,)
 
-    def augmented(self, image: Pixels, label: Buffer, rng: Random) -> tuple[Pixels, Any]:
+    def augmented(self, image: Pixels, label: Any, rng: Random) -> tuple[Pixels, Any]:
         if len(label) > self._width:
             raise FormatError(f"it has {len(label)} labels, but label_pad_width is {self._width}")
-        (header, objects), shape = boxes.split_label(label), self.decoding.data_shape
+        (header, objects), shape = boxes.split_label(np.asarray(label)), self.decoding.data_shape
         image, objects = self.augmentation(image, objects, shape[1:], rng)
         length = header.size + objects.size
         filler = np.full(self._width - length, self.padding.label_pad_value)

@@ -70,9 +70,11 @@ def _steps(source: Source, examples: Iterator[Any]) -> Iterator[_Step]:
     size, previous = source.batching.batch_size, list[Any]()
     while chosen := list(itertools.islice(examples, size)):
         pad, next_epoch = size - len(chosen), None
-        if pad and previous and source.batching.round_batch:
-            next_epoch = source.examples()
-            chosen += itertools.islice(next_epoch, pad)
+        if pad and source.batching.round_batch:
+            following = source.examples()
+            start = list(itertools.islice(following, pad + 1))
+            chosen += start[:pad]
+            next_epoch = itertools.chain(start[pad:], following) if start[pad:] else None
         chosen += previous[len(chosen) :]
         previous = list(itertools.islice(itertools.cycle(chosen), size))
         yield _Step(source.load(previous), pad, next_epoch)

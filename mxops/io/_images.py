@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
+import math
 import os
 from collections.abc import Iterator
 from random import Random
@@ -28,7 +28,8 @@ from mxops.io._options import Batching, Count, Keywords
 from mxops.io._records import Place, Reading, Records
 from mxops.io._threads import Workers
 
-_PICTURES_PER_TASK = 8
+_PICTURES_PER_TASK = 8  # at least
+_LEVELS_PER_TASK = 2**18  # at least, since a task has a fixed cost
 _DECODING_FLAGS = {1: 0, 3: 1, 4: -1}  # OpenCV's, by the number of channels
 _LEVELS = np.arange(256, dtype=np.float32)
 
@@ -71,52 +72,34 @@ class Normalization:
         self.means: Buffer = np.array(means, np.float32)[:, None, None]
         self._gains = np.float32(self.scale) / np.array(deviations, np.float32)[:, None, None]
         self._varies = bool(self.max_random_contrast or self.max_random_illumination)
-        self._tables: dict[DType, Buffer] = {}
 
-    def _applied(self, levels: Buffer, dtype: DType, rng: Random) -> Buffer:
+    def _applied(self, levels: Buffer, means: Buffer, dtype: DType, rng: Random) -> Buffer:
         """Normalize levels whose first axis is the channel. Bytes are not scaled."""
-        count, height, width = levels.shape
-        means, gains = self.means[:count, :height, :width], self._gains[:count]
-        if dtype == np.uint8:
-            return levels.astype(dtype)
+        values, means, gains = levels, means[: len(levels)], self._gains[: len(levels)]
         if dtype == np.int8:
-            return np.clip(levels - np.floor(means + 0.5), -128, 127).astype(dtype)  # type: ignore[no-any-return]
-        contrast, illumination = 1.0, 0.0
-        if self._varies:
-            contrast += rng.uniform(-1, 1) * self.max_random_contrast
-            illumination += rng.uniform(-1, 1) * self.max_random_illumination
-        values: Buffer = (levels - means) * (gains * contrast) + gains * illumination
+            values = np.clip(levels - np.floor(means + 0.5), -128, 127)
+        elif dtype != np.uint8 and self._varies:
+            contrast = 1 + rng.uniform(-1, 1) * self.max_random_contrast
+            illumination = rng.uniform(-1, 1) * self.max_random_illumination
+            values = (levels - means) * (gains * contrast) + gains * illumination
+        elif dtype != np.uint8:
+            values = (levels - means) * gains
         return values.astype(dtype, copy=False)
 
-    def write(self, image: Pixels, out: Buffer, rng: Random) -> None:
-        """Turn an interleaved BGR picture into the normalized RGB planes of `out`."""
-        cv2, dtype = opencv(), out.dtype
-        mirrored = self.mirror or (self.rand_mirror and rng.random() < 0.5)
-        by_table = not self.mean_img and out.flags.c_contiguous and dtype.char in "Bbfd"
-        planes = cv2.split(cv2.flip(image, 1) if mirrored and by_table else image)
+    def write(self, images: Pixels, mirrored: list[bool], out: Buffer, rng: Random) -> None:
+        """Turn interleaved BGR pictures into the normalized RGB planes of `out`."""
+        cv2, (count, channels) = opencv(), out.shape[:2]
+        planes = cv2.split(images.reshape(count, -1, channels))
         planes = planes[2::-1] + planes[3:]
-        if not by_table:
-            values = self._applied(np.array(planes, np.float32), dtype, rng)
-            out[:] = values[..., ::-1] if mirrored else values
+        if self.mean_img or self._varies or out.dtype.char not in "Bbfd":
+            for i, flipped in enumerate(mirrored):
+                levels = np.array([plane[i] for plane in planes], np.float32).reshape(out[i].shape)
+                means = self.means[..., ::-1] if flipped else self.means
+                out[i] = self._applied(levels, means, out.dtype, rng)
             return
-        tables = self._tables.get(dtype)
-        if tables is None:
-            tables = self._applied(np.tile(_LEVELS, (len(planes), 1, 1)), dtype, rng)
-            if not self._varies:
-                self._tables[dtype] = tables
-        for plane, table, target in zip(planes, tables, out, strict=True):
-            cv2.LUT(plane, table, target)
-
-
-@contextlib.contextmanager
-def record_at(place: Place) -> Iterator[bytes]:
-    """Give a record, and put its file and offset on what goes wrong with it."""
-    file, offset = place
-    record, _ = file.read(offset)
-    try:
-        yield record
-    except (MXNetError, opencv().error) as error:
-        raise file.fault(offset, error) from None
+        tables = self._applied(np.tile(_LEVELS, (channels, 1, 1)), self.means, out.dtype, rng)
+        for channel, plane in enumerate(planes):
+            cv2.LUT(plane, tables[channel], out.reshape(count, channels, -1)[:, channel])
 
 
 @dataclasses.dataclass
@@ -134,7 +117,7 @@ class Pipeline:
             raise ArgumentError(f"label_width must be at least 1, got {width}")
         return (width,) if width > 1 else ()
 
-    def augmented(self, image: Pixels, label: Buffer, rng: Random) -> tuple[Pixels, Any]:
+    def augmented(self, image: Pixels, label: Any, rng: Random) -> tuple[Pixels, Any]:
         image = self.augmentation(image, self.decoding.data_shape[1:], rng)
         return image, label if len(label) > 1 else label[0]
 
@@ -146,15 +129,30 @@ class Pipeline:
         return image
 
     def fill(self, load: Load, start: int, places: list[Place], seed: int) -> None:
-        rng = Random(seed)
-        for i, place in enumerate(places, start):
-            with record_at(place) as record:
-                load.ids[i], label, encoded = self.records.opened(record, self.decoding.label_width)
-                image, load.label[i] = self.augmented(self._decoded(encoded), label, rng)
-                (height, width), out = image.shape[:2], load.data[i]
-                if (height, width) != out.shape[1:]:
-                    out[:], out = 0, out[:, :height, :width]
-                self.normalization.write(image, out, rng)
+        cv2, rng, flips = opencv(), Random(seed), self.normalization
+        out = load.data[start : start + len(places)]
+        count, channels, height, width = out.shape
+        images = np.empty((count, height, width, channels)[: 3 if channels == 1 else 4], np.uint8)
+        mirrored = [flips.mirror or (flips.rand_mirror and rng.random() < 0.5) for _ in places]
+        small = []
+        for i, (file, offset) in enumerate(places):
+            record, _ = file.read(offset)
+            try:
+                key, label, encoded = self.records.opened(record, self.decoding.label_width)
+                image, label = self.augmented(self._decoded(encoded), label, rng)
+            except (MXNetError, cv2.error) as error:
+                raise file.fault(offset, error) from None
+            load.ids[start + i], load.label[start + i] = key, label
+            down, across = image.shape[:2]
+            if down < height or across < width:
+                small.append((i, down, across))
+            if mirrored[i]:
+                cv2.flip(image, 1, images[i, :down, :across])
+            else:
+                images[i, :down, :across] = image
+        self.normalization.write(images, mirrored, out, rng)
+        for i, down, across in small:
+            out[i, :, down:] = out[i, :, :, across:] = 0
 
 
 class PictureSource(Source):
@@ -184,9 +182,10 @@ class PictureSource(Source):
         return total / max(len(places), 1)
 
     def _start(self, pipeline: Pipeline, places: list[Place], dtype: DType, seeder: Random) -> Load:
-        count, step = len(places), _PICTURES_PER_TASK
+        count, shape = len(places), pipeline.decoding.data_shape
+        step = max(_PICTURES_PER_TASK, _LEVELS_PER_TASK // math.prod(shape))
         load = Load(
-            allocate((count, *pipeline.decoding.data_shape), dtype, HOST),
+            allocate((count, *shape), dtype, HOST),
             allocate((count, *self._label_shape), FLOAT32, HOST),
             np.empty(count, np.uint64),
         )

@@ -94,7 +94,7 @@ class Records:
         """Give a record's id, labels and encoded picture. A positive `width` counts the labels."""
         header, encoded = unpack(record)
         if self._labels is None:
-            label = np.atleast_1d(header.label)
+            label = header.label if header.flag else [header.label]
         elif header.id in self._labels:
             label = self._labels[header.id][: width if width > 0 else None]
         else:
