@@ -134,7 +134,6 @@ class Pipeline:
         count, channels, height, width = out.shape
         images = np.empty((count, height, width, channels)[: 3 if channels == 1 else 4], np.uint8)
         mirrored = [flips.mirror or (flips.rand_mirror and rng.random() < 0.5) for _ in places]
-        small = []
         for i, (file, offset) in enumerate(places):
             record, _ = file.read(offset)
             try:
@@ -145,14 +144,12 @@ class Pipeline:
             load.ids[start + i], load.label[start + i] = key, label
             down, across = image.shape[:2]
             if down < height or across < width:
-                small.append((i, down, across))
+                images[i] = 0
             if mirrored[i]:
                 cv2.flip(image, 1, images[i, :down, :across])
             else:
                 images[i, :down, :across] = image
         self.normalization.write(images, mirrored, out, rng)
-        for i, down, across in small:
-            out[i, :, down:] = out[i, :, :, across:] = 0
 
 
 class PictureSource(Source):
