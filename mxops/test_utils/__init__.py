@@ -22,6 +22,8 @@ import mxops as mx
 from mxops.context import Context, current_context, current_device
 from mxops.ndarray import array
 from mxops.runtime import Features
+from mxops.symbol import Symbol
+from mxops.test_utils._bindings import check_consistency, check_speed
 from mxops.test_utils._comparison import (
     almost_equal,
     assert_allclose,
@@ -98,5 +100,22 @@ from mxops.test_utils._surroundings import (
     retry,
     set_default_context,
     set_default_device,
+)
+from mxops.test_utils._symbolic import (
+    _parse_aux_states,
+    _parse_location,
+    check_numeric_gradient,
+    check_symbolic_backward,
+    check_symbolic_forward,
+    numeric_grad,
+    same_symbol_structure,
+    simple_forward,
+)
+from mxops.test_utils._training import (
+    DummyIter,
+    check_gluon_hybridize_consistency,
+    compare_optimizer,
+    compare_optimizer_noise_seeded,
+    get_mnist_iterator,
 )
 from mxops.util import get_cuda_compute_capability, getenv, setenv, use_np, use_np_default_dtype
