@@ -247,7 +247,8 @@ class BucketingModule(BaseModule):
         **kwargs: Any,
     ) -> BucketingModule:
         """Make a module, still to be bound, from what `save_checkpoint` wrote."""
-        keys = list(ndarray.load(f"{prefix}.buckets"))[0].asnumpy().tolist()  # noqa: RUF015
+        saved: Any = ndarray.load(f"{prefix}.buckets")
+        keys = saved[0].asnumpy().tolist()
         symbols = {key: symbol.load(f"{prefix}-{key}-symbol.json") for key in keys}
         return BucketingModule.load_dict(
             symbols, sym_gen, default_bucket_key, *load_params(prefix, epoch), **kwargs

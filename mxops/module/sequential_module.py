@@ -25,7 +25,7 @@ class SequentialModule(BaseModule):
         self._label_shapes = None
 
     def add(self, module: BaseModule, **kwargs: bool) -> SequentialModule:
-        """Append a module. `take_labels` gives it labels; `auto_wiring` matches data by position."""
+        """Append a module. `take_labels` gives it labels; `auto_wiring` ignores data names."""
         if unknown := kwargs.keys() - {self.META_TAKE_LABELS, self.META_AUTO_WIRING}:
             raise UsageError(f"add: unknown option {min(unknown)!r}")
         self._modules.append(module)
