@@ -64,15 +64,18 @@ class Builtin(Optimizer):
         else:
             self._update_impl(index, weight, grad, state, self.multi_precision)
 
+    def _begin(self, indices: Sequence[Index]) -> tuple[list[float], list[float]]:
+        """Count an update, and give its rates and decays by the methods that MXNet would call."""
+        self._update_count(indices)
+        if self.aggregate_num:
+            return self._get_lrs(indices), self._get_wds(indices)
+        return list(map(self._get_lr, indices)), list(map(self._get_wd, indices))
+
     def _update_impl(
         self, indices: Any, weights: Any, grads: Any, states: Any, multi_precision: bool = False
     ) -> None:
         indices, weights, grads, states = as_lists(indices, weights, grads, states)
-        self._update_count(indices)
-        if self.aggregate_num:
-            lrs, wds = self._get_lrs(indices), self._get_wds(indices)
-        else:
-            lrs, wds = list(map(self._get_lr, indices)), list(map(self._get_wd, indices))
+        lrs, wds = self._begin(indices)
         counts = self._index_update_count
         for index, weight, grad, state, lr, wd in zip(
             indices, weights, grads, states, lrs, wds, strict=True

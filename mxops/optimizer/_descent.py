@@ -58,8 +58,8 @@ class NAG(WithMomentum):
     _MASTER_AT = 1
 
     def _step(self, p: Parameter) -> None:
-        rule = rules._sgd if p.state is None else rules._nag_mom
-        self._apply(rule, p, p.state, momentum=self.momentum)
+        rule = _rules.nesterov if p.master is None else rules._nag_mom
+        self._apply(rules._sgd if p.state is None else rule, p, p.state, momentum=self.momentum)
 
 
 @register

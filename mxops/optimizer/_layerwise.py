@@ -7,22 +7,23 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from mxops._base.attributes import parse_int
 from mxops._base.devices import HOST
-from mxops._base.dtypes import accumulator
 from mxops._core.array import Array
-from mxops._core.storage import moved
+from mxops._core.storage import allocate, moved
 from mxops._core.tape import scope
 from mxops._ops.copies import as_dtype
-from mxops._ops.optimizers import layerwise
-from mxops._ops.optimizers.forms import one_number, require_untracked
-from mxops._ops.streaming import update
+from mxops._ops.optimizers import layerwise, rules
+from mxops._ops.optimizers.stepping import apply
 from mxops.optimizer import _rules
 from mxops.optimizer._adaptive import WithMoments
 from mxops.optimizer._base import Index, register
-from mxops.optimizer._builtin import Parameter, limit, zeros_like
+from mxops.optimizer._builtin import Parameter
 from mxops.optimizer._descent import SGD, WithMomentum
 
+_SMALL = 8192  # up to here a reduction costs more to start than to run
 _WARM_UPS: dict[str, Callable[[float], float]] = {
     "linear": lambda done: done,
     "power2": lambda done: done * done,
@@ -31,6 +32,9 @@ _WARM_UPS: dict[str, Callable[[float], float]] = {
 
 
 def _norm(x: Array) -> float:
+    if x._device._gpu is None and x.size <= _SMALL:
+        values = x._data.astype(np.float64).ravel()
+        return math.sqrt(values @ values)
     with scope(recording=False, training=None):
         return float(moved(layerwise._norm(x)._data, HOST).item())
 
@@ -107,6 +111,11 @@ class LBSGD(WithMomentum):
             *(batch_scale, warmup_epochs, warmup_strategy, updates_per_epoch),
         )
 
+    def _begin(self, indices: Sequence[Index]) -> tuple[list[float], list[float]]:
+        rates = self._get_lrs(indices), self._get_wds(indices)  # before the count, as in MXNet
+        self._update_count(indices)
+        return rates
+
     def _multiple(self, p: Parameter, count: int) -> float:
         if self.warmup_strategy == "lars":
             size, pull = _norm(p.full) ** 2, _norm(p.grad) ** 2
@@ -122,7 +131,7 @@ class LBSGD(WithMomentum):
         kept["cum_grad"] = p.grad.astype(p.full._dtype) + kept["cum_grad"]
         kept["num_cums"] += 1
         if kept["num_cums"] % self.batch_scale == 0:
-            p = p._replace(grad=(kept["cum_grad"] / self.batch_scale).astype(p.grad._dtype, False))
+            p = p._replace(grad=as_dtype(kept["cum_grad"] / self.batch_scale, p.grad._dtype))
             kept["cum_grad"] = 0
             super()._step(p._replace(lr=p.lr * self._multiple(p, kept["num_cums"])))
 
@@ -142,6 +151,26 @@ class _WithTrust(WithMoments):
     ) -> None:
         super().__init__(beta1, beta2, epsilon, learning_rate=learning_rate, **kwargs)
         self.lower_bound, self.upper_bound = lower_bound, upper_bound
+
+    def _biases(self, p: Parameter) -> tuple[float, float]:
+        return 1 - self.beta1**p.t, 1 - self.beta2**p.t
+
+    def _move(
+        self, p: Parameter, scale: float, biases: tuple[float, float], shares: Sequence[float]
+    ) -> None:
+        """Step along the momentum, and along the gradient if there is a second share for it."""
+        shape, dtype, device = p.full.shape, p.full._dtype, p.full._device
+        directions = [Array(allocate(shape, dtype, device), device) for _ in shares]
+        size = min(max(_norm(p.full), self.lower_bound or 0), self.upper_bound or math.inf)
+        rule = _rules.lamb_direction if len(shares) == 1 else _rules.lans_directions
+        settings = {"rescale_grad": scale, "mean_bias": biases[0], "var_bias": biases[1]}
+        self._apply(rule, p, (*p.state, *directions), **settings, **self._moments())
+        for share, direction in zip(shares, directions, strict=True):
+            length = _norm(direction)
+            rate = p.lr * share * (size / length if size and length else 1)
+            apply(rules._sgd, p.full, direction, (), None, (("lr", rate),))
+        if p.master is not None:
+            p.weight[...] = p.master
 
 
 @register
@@ -165,21 +194,8 @@ class LAMB(_WithTrust):
         self.bias_correction = bias_correction
 
     def _step(self, p: Parameter) -> None:
-        layerwise._lamb(
-            *(p.weight, p.grad, *p.state, *([] if p.master is None else [p.master])),
-            lr=p.lr,
-            wd=p.wd,
-            t=p.t,
-            beta1=self.beta1,
-            beta2=self.beta2,
-            epsilon=self.epsilon,
-            rescale_grad=self.rescale_grad,
-            lower_bound=limit(self.lower_bound),
-            upper_bound=limit(self.upper_bound),
-            clip_gradient=limit(self.clip_gradient),
-            bias_correction=self.bias_correction,
-            into=[p.weight],
-        )
+        biases = self._biases(p) if self.bias_correction else (1.0, 1.0)
+        self._move(p, self.rescale_grad, biases, [1.0])
 
 
 @register
@@ -187,27 +203,6 @@ class LANS(_WithTrust):
     """LAMB with each layer's gradient normalized, and with Nesterov's momentum."""
 
     def _step(self, p: Parameter) -> None:
-        require_untracked(p.weight, p.grad)
-        wide = accumulator(p.full._dtype)
-        weight, grad, mean, var = (as_dtype(x, wide) for x in (p.full, p.grad, *p.state))
-        layerwise._require_alike(weight=weight, grad=grad, mean=mean, var=var)
-
-        def rates(*numbers: float) -> list[Any]:
-            return [one_number("rate", number, weight, wide) for number in numbers]
-
-        pull = _norm(grad) * abs(self.rescale_grad)
+        pull = _norm(p.grad) * abs(self.rescale_grad)
         scale = self.rescale_grad / pull if pull else 0.0
-        directions = [zeros_like(weight), zeros_like(weight)]
-        update(
-            _rules.lans_directions,
-            [*directions, *p.state],
-            *(weight, grad, mean, var),
-            *rates(scale, 1 - self.beta1**p.t, 1 - self.beta2**p.t, p.wd),
-            *(limit(self.clip_gradient), self.beta1, self.beta2, self.epsilon),
-        )
-        size = min(max(_norm(weight), self.lower_bound or 0), self.upper_bound or math.inf)
-        first, second = (size / n if size and n else 1 for n in map(_norm, directions))
-        shares = rates(p.lr * self.beta1 * first, p.lr * (1 - self.beta1) * second)
-        update(_rules.lans_step, [p.full], weight, *directions, *shares)
-        if p.master is not None:
-            p.weight[...] = p.master
+        self._move(p, scale, self._biases(p), [self.beta1, 1 - self.beta1])

@@ -1,4 +1,4 @@
-"""The arithmetic of the optimizers for which MXNet has no operator."""
+"""The arithmetic of the optimizers for which MXNet has no operator, and NAG's."""
 
 from __future__ import annotations
 
@@ -8,6 +8,24 @@ from mxops._ops.elementwise import Operand, select
 from mxops._ops.maths import add, divide, multiply, sqrt, square, subtract
 from mxops._ops.optimizers.forms import Rate, Rule
 from mxops._ops.optimizers.rules import _average, clipped, decayed, moments, scaled
+
+
+@Rule
+def nesterov(
+    weight: Array,
+    grad: Array,
+    mom: Array,
+    lr: Rate,
+    wd: Rate,
+    rescale_grad: Rate,
+    clip_gradient: float,
+    momentum: Rate,
+) -> list[Array]:
+    """`nag_mom_update` as it comes out in place in MXNet: the momentum decays the new weight."""
+    g, coasting = clipped(scaled(grad, rescale_grad), clip_gradient), multiply(mom, momentum)
+    step = multiply(decayed(g, weight, wd), lr)
+    moved = add(weight, subtract(multiply(subtract(coasting, step), momentum), step))
+    return [moved, subtract(coasting, multiply(decayed(g, moved, wd), lr))]
 
 
 @Rule
@@ -126,7 +144,7 @@ def dcasgd(
     g = clipped(scaled(grad, rescale_grad), clip_gradient)
     drift = multiply(multiply(square(g), lamda), subtract(weight, previous))
     mom = subtract(multiply(mom, momentum), multiply(add(decayed(g, weight, wd), drift), lr))
-    return [add(weight, mom), mom, weight]
+    return [add(weight, mom), mom, multiply(weight, 1)]  # a copy, as the weight is written first
 
 
 @Rule
@@ -143,27 +161,46 @@ def langevin(
     return [add(subtract(weight, multiply(multiply(g, lr), 0.5)), noise), noise]
 
 
+@Rule
 def lans_directions(
     weight: Array,
     grad: Array,
     mean: Array,
     var: Array,
-    scale: Array,
-    mean_bias: Array,
-    var_bias: Array,
-    wd: Array,
+    along_mean: Array,
+    along_grad: Array,
+    wd: Rate,
+    rescale_grad: Rate,
     clip_gradient: float,
     beta1: float,
     beta2: float,
     epsilon: float,
+    mean_bias: Operand,
+    var_bias: Operand,
 ) -> list[Array]:
-    """Give the directions with and without momentum, and the new moments."""
-    g = clipped(multiply(grad, scale), clip_gradient)
+    """Advance the moments, and write the directions whose norms the step will need."""
+    g = clipped(scaled(grad, rescale_grad), clip_gradient)
     mean, var = moments(g, mean, var, beta1, beta2)
     spread = add(sqrt(divide(var, var_bias)), epsilon)
     directions = [decayed(divide(x, spread), weight, wd) for x in (divide(mean, mean_bias), g)]
-    return [*directions, mean, var]
+    return [weight, mean, var, *directions]
 
 
-def lans_step(weight: Array, a: Array, b: Array, a_rate: Array, b_rate: Array) -> list[Array]:
-    return [subtract(weight, add(multiply(a, a_rate), multiply(b, b_rate)))]
+@Rule
+def lamb_direction(
+    weight: Array,
+    grad: Array,
+    mean: Array,
+    var: Array,
+    along_mean: Array,
+    wd: Rate,
+    rescale_grad: Rate,
+    clip_gradient: float,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    mean_bias: Operand,
+    var_bias: Operand,
+) -> list[Array]:
+    settings = wd, rescale_grad, clip_gradient, beta1, beta2, epsilon, mean_bias, var_bias
+    return [*lans_directions._function(weight, grad, mean, var, None, None, *settings)[:-1]]

@@ -10,6 +10,7 @@ import pickle
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
+from types import BuiltinFunctionType, FunctionType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -171,6 +172,11 @@ class _Pickler(pickle._Pickler):
     """Writes our classes under MXNet's names, so that it can read them too."""
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, (type, FunctionType, BuiltinFunctionType)):
+            try:
+                _stand_in(value.__module__ or "", value.__qualname__)
+            except FormatError as error:
+                warnings.warn(f"these optimizer states will not load: {error}", stacklevel=2)
         if not isinstance(value, Array):
             return NotImplemented
         file = io.BytesIO()
@@ -184,10 +190,6 @@ class _Pickler(pickle._Pickler):
                     module += ".contrib" if cls.__module__.endswith(".contrib") else ""
                     self.write(pickle.GLOBAL + f"{module}\n{cls.__name__}\n".encode())
                     return
-        try:
-            _stand_in(cls.__module__, cls.__qualname__)
-        except FormatError as error:
-            warnings.warn(f"these optimizer states will not load: {error}", stacklevel=2)
         super().save_global(cls, name)
 
 
