@@ -79,7 +79,7 @@ _HARMLESS: dict[tuple[str, str], Any] = {
 }
 
 
-def _descendants(cls: type) -> Iterator[type]:
+def _descendants(cls: Any) -> Iterator[type]:
     yield cls
     for subclass in reversed(cls.__subclasses__()):  # the latest definition first
         yield from _descendants(subclass)
@@ -171,6 +171,8 @@ def loads(raw: bytes) -> Any:
 class _Pickler(pickle._Pickler):
     """Writes our classes under MXNet's names, so that it can read them too."""
 
+    write: Callable[[bytes], Any]
+
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, (type, FunctionType, BuiltinFunctionType)):
             try:
@@ -190,7 +192,7 @@ class _Pickler(pickle._Pickler):
                     module += ".contrib" if cls.__module__.endswith(".contrib") else ""
                     self.write(pickle.GLOBAL + f"{module}\n{cls.__name__}\n".encode())
                     return
-        super().save_global(cls, name)
+        super().save_global(cls, name)  # type: ignore[misc]
 
 
 def dumps(value: Any) -> bytes:
