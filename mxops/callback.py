@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from mxops.model import save_checkpoint
+
 __all__ = [
     "LogValidationMetricsCallback",
     "ProgressBar",
@@ -41,8 +43,6 @@ def module_checkpoint(
 
 def do_checkpoint(prefix: str, period: int = 1) -> Callable[..., None]:
     """Make an epoch callback that saves the symbol and parameters every `period` epochs."""
-    from mxops.model import save_checkpoint
-
     return _every(period, lambda *checkpoint: save_checkpoint(prefix, *checkpoint))
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import mxops as mx
+from mxops.metric import _gluon
 
 # A name, its settings, and the kind of batch that it takes.
 OF_MXNET_1 = [
@@ -26,13 +27,15 @@ OF_MXNET_2 = [
     ("binaryaccuracy", {"threshold": 0.3}, "flags"),
     ("meanpairwisedistance", {"p": 4}, "values"),
     ("meancosinesimilarity", {}, "values"),
-    ("ce", {"ignore_label": 1, "from_logits": True}, "classes"),
+    *[(name, {"ignore_label": 1, "from_logits": True}, "classes") for name in ("ce", "perplexity")],
+    *[(name, {}, "values") for name in ("mae", "mse", "rmse", "pearsonr")],
+    *[(name, {}, "binary") for name in ("f1", "mcc")],
 ]
 
 
 def scores(mx, cases, front_end):
     """Give the values after each of three batches. MXNet 1's restart locally before the last."""
-    library = mx.metric if hasattr(mx, "metric") else mx.gluon.metric
+    library = mx.gluon.metric if front_end == "np" else mx.metric
     array = np.array if front_end == "numpy" else getattr(mx, front_end).array
     results = []
     for name, options, kind in cases:
@@ -55,7 +58,8 @@ def scores(mx, cases, front_end):
 @pytest.mark.parametrize(
     ("peer", "cases", "front_end"), [("mx1", OF_MXNET_1, "nd"), ("mx2", OF_MXNET_2, "np")]
 )
-def test_values_follow_mxnet(mxnet, peer, cases, front_end):
+def test_values_follow_mxnet(mxnet, peer, cases, front_end, monkeypatch):
+    monkeypatch.setattr(mx.gluon.metric, "create", _gluon.create)
     both = scores(mx, cases, front_end), mxnet(scores, cases, front_end, peer=peer)
     for case, ours, theirs in zip(cases, *both, strict=True):
         assert ours == [(name, pytest.approx(value, abs=1e-5)) for name, value in theirs], case
