@@ -79,8 +79,11 @@ def _apply_to_scalars(function: Elementwise, *scalars: Any) -> Any:
 
 
 def _register(name: str, body: Operator, function: Elementwise) -> Operator:
-    if name in OPERATORS:  # another front end has asked for it
+    if (
+        getattr(OPERATORS.get(name), "function", None) is function
+    ):  # another front end has asked for it
         return OPERATORS[name]
+    body.__dict__["function"] = function
     body.__name__ = body.__qualname__ = function.name
     body.__doc__ = f"Apply {function.name} to each element."
     return operator(name)(body)
@@ -110,11 +113,11 @@ def nd_same_shape(name: str, function: Elementwise) -> Operator:
     return _register(name, body, function)
 
 
-def np_unary(function: Elementwise) -> Operator:
+def np_unary(function: Elementwise, prefix: str = "_npi_") -> Operator:
     def body(x: Operand) -> Any:
         return apply(function, np_promote, x)
 
-    return _register(f"_npi_{function.name}", body, function)
+    return _register(prefix + function.name, body, function)
 
 
 def np_binary(function: Elementwise) -> Operator:
