@@ -46,10 +46,6 @@ def _logit_cross_entropy(F: Any, logit: Any, label: Any) -> Any:
     return F.relu(logit) - logit * label + _softplus_of_minus_abs(F, logit)
 
 
-def _divergence(F: Any, log_probability: Any, label: Any) -> Any:
-    return label * (F.log(label + _TINY) - log_probability)
-
-
 class Loss(HybridBlock):
     """The base of all losses."""
 
@@ -234,7 +230,7 @@ class KLDivLoss(Loss):
 
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         pred = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
-        loss = self._weighted(F, _divergence(F, pred, label), sample_weight)
+        loss = self._weighted(F, label * (F.log(label + _TINY) - pred), sample_weight)
         reduce = F.mean if _called_on_numpy() else F.sum
         return reduce(loss, axis=self._batch_axis, exclude=True)
 
@@ -358,6 +354,7 @@ class SDMLLoss(Loss):
     ) -> None:
         require_default("batch_axis", batch_axis, 0)
         super().__init__(weight, batch_axis, **kwargs)
+        self.kl_loss = KLDivLoss(weight=weight)
         self.smoothing_parameter = parse_fraction("smoothing_parameter", smoothing_parameter)
 
     def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:
@@ -366,5 +363,4 @@ class SDMLLoss(Loss):
         own = F.diag(F.ones_like(F.diag(distances)))
         others = F.broadcast_div(1 - own, F.maximum(F.sum(1 - own, axis=1, keepdims=True), 1))
         label = own * (1 - self.smoothing_parameter) + others * self.smoothing_parameter
-        loss = F.sum(_divergence(F, F.log_softmax(-distances, axis=1), label), axis=1)
-        return self._weighted(F, loss, None)
+        return self.kl_loss(F.log_softmax(-distances, axis=1), label)

@@ -36,7 +36,7 @@ __all__ += ["BatchNorm", "BatchNormReLU", "GroupNorm", "InstanceNorm", "LayerNor
 
 
 class Dense(HybridBlock):
-    """Give `activation(x @ weight.T + bias)`, over whole samples or without `flatten` their rows."""
+    """Give `activation(x @ weight.T + bias)`, per sample or, without `flatten`, per row."""
 
     def __init__(
         self,

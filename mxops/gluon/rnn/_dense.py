@@ -110,7 +110,7 @@ class LSTMPCell(_DenseCell, LSTMGates):
     def _alias(self) -> str:
         return "lstmp"
 
-    def hybrid_forward(self, F: Any, inputs: Any, states: Any, **parameters: Any) -> Step:
+    def hybrid_forward(self, F: Any, inputs: Any, states: Any, **parameters: Any) -> Step:  # type: ignore[override]
         projection = parameters.pop("h2r_weight")
         hidden, (_, memory) = super().hybrid_forward(F, inputs, states, **parameters)
         output = F.FullyConnected(

@@ -149,7 +149,7 @@ class _RNNLayer(HybridBlock):
         lengths = [] if sequence_length is None else [sequence_length]
         return super().__call__(inputs, states, *lengths)
 
-    def hybrid_forward(
+    def hybrid_forward(  # type: ignore[override]
         self, F: Any, inputs: Any, states: Any, sequence_length: Any = None, **parameters: Any
     ) -> Any:
         def swapped(sequence: Any) -> Any:

@@ -1,0 +1,3 @@
+"""Experimental samplers."""
+
+from mxops.gluon.contrib.data.sampler import *  # noqa: F403
