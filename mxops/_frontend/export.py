@@ -103,7 +103,7 @@ def export(body: Operator, cls: type[Array] | None, *adapters: Adapter) -> Funct
             if several:
                 first = args[0] if args else kwargs.get(parameters[0].name)
                 _require_arrays(args if variadic else first, family)
-            run = observed(title, body) if observers else body
+            run = observed(title, body, name) if observers else body
             if out is None:
                 return adopt(run(*args, **kwargs), family)
             return _into(out, family, run, args, kwargs)

@@ -3,7 +3,7 @@
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
-from mxops.gluon.block import Block, HybridBlock
+from mxops.gluon.block import Block, HybridBlock, SymbolBlock
 from mxops.gluon.parameter import (
     Constant,
     DeferredInitializationError,
@@ -21,6 +21,7 @@ __all__ = [
     "HybridBlock",
     "Parameter",
     "ParameterDict",
+    "SymbolBlock",
     "Trainer",
     "tensor_types",
 ]

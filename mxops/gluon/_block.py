@@ -23,6 +23,7 @@ from mxops.gluon._parameter_dict import (
     save_arrays,
     without_kinds,
 )
+from mxops.gluon._reports import descendants, load_model, save_model, summarized
 from mxops.ndarray import NDArray
 from mxops.numpy import ndarray
 
@@ -109,6 +110,8 @@ class Block:
     `params` is another block's collection, whose parameters this one then shares.
     """
 
+    _unprepared = False  # whether `_prepare` must see the next call
+
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         self._empty_prefix = prefix == ""
         self._prefix, self._params = _BlockScope.create(prefix, params, self._alias())
@@ -148,6 +151,7 @@ class Block:
             param._key, param._var = self._params.prefix + name, None
         own.setdefault(param._key, param)
         self._reg_params[name] = self._params._structural[name] = param
+        self._clear_cached_op()
 
     def register_child(self, block: Block, name: str | None = None) -> None:
         """Make a block a child, as assigning it to an attribute does."""
@@ -197,7 +201,8 @@ class Block:
 
         Structural keys such as `features.0.weight` serve too, where no name does.
         """
-        found, structural = self._collect_by_name(), self._collect_params_with_prefix()
+        found = self._collect_by_name()
+        structural = {key: block._reg_params[name] for key, (block, name) in self._places().items()}
         if select:
             matches = re.compile(select).match
             chosen = {param for key, param in found.items() if matches(key)}
@@ -216,8 +221,16 @@ class Block:
             found.update(child.collect_params() if overridden else child._collect_by_name())
         return found
 
+    def _places(self) -> dict[str, tuple[Block, str]]:
+        """Give each parameter's block and attribute, by the attributes that lead to it."""
+        return {
+            f"{path}.{name}" if path else name: (block, name)
+            for path, block in descendants(self)
+            for name in block._reg_params
+        }
+
     def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
-        """Give the parameters by structural key: the attributes that lead to each, with dots."""
+        """Give the parameters by their keys in files, which a layer may choose for itself."""
         prefix += "." * bool(prefix)
         found = {prefix + key: param for key, param in self._reg_params.items()}
         for key, child in self._children.items():
@@ -263,14 +276,11 @@ class Block:
         if not isinstance(shared, (ParameterDict, Mapping)):
             raise ArgumentTypeError(f"shared must hold parameters by key, got {shared!r:.80}")
         given = dict(shared._structural if isinstance(shared, ParameterDict) else shared)
-        own = self._collect_params_with_prefix()
-        if unused := [key for key in given if key not in own]:
+        places = self._places()
+        if unused := [key for key in given if key not in places]:
             warnings.warn(f"{self.name} has no parameter {briefly(unused)} to share", stacklevel=2)
-        for key in given.keys() & own.keys():
-            *path, name = key.split(".")
-            block: Block = self
-            for step in path:
-                block = block._children[step]
+        for key in given.keys() & places.keys():
+            block, name = places[key]
             block._register_parameter(given[key], name)
             vars(block)[name] = given[key]
         return self.apply(lambda block: block._clear_cached_op())
@@ -305,7 +315,7 @@ class Block:
     ) -> None:
         arrays, named = without_kinds(arrays), self.collect_params()
         relative = {key.removeprefix(self.prefix): param for key, param in named.items()}
-        namings = named._structural, relative, named._params
+        namings = self._collect_params_with_prefix(), named._structural, relative, named._params
         params = max(namings, key=lambda keys: len(keys.keys() & arrays.keys()))
         options = allow_missing, ignore_extra, cast_dtype, dtype_source
         load_arrays(params, arrays, source, ctx, *options)
@@ -319,7 +329,19 @@ class Block:
         warnings.warn("load_params is deprecated. Please use load_parameters.", stacklevel=2)
         self.load_parameters(filename, *args, **kwargs)
 
+    def save(self, prefix: str) -> None:
+        """Write `prefix-model.params`, and in `prefix-model.json` which blocks are hybridized."""
+        save_model(self, prefix)
+
+    def load(self, prefix: str) -> None:
+        """Read what `save` wrote from a block of the same structure."""
+        load_model(self, prefix)
+
     # Running
+
+    def summary(self, *inputs: Any) -> None:
+        """Run once on `inputs`, and print each layer's output shape and number of parameters."""
+        print(summarized(self, inputs))
 
     def apply(self: Self, fn: Callable[[Any], Any]) -> Self:
         """Call `fn` on every descendant, children first, and then on this block."""
@@ -350,15 +372,21 @@ class Block:
             child.register_op_hook(callback, monitor_all)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if ambient.family is NDArray:
+        family = ambient.family
+        if family is NDArray:
             return converted(call_as(ndarray, self._hooked, args, kwargs), NDArray)
-        if ambient.family is None and holds_numpy(args):
+        if family is None and args and type(args[0]) is not NDArray and holds_numpy(args):
             return call_as(ndarray, self._hooked, args, kwargs)
-        if self._forward_hooks or self._forward_pre_hooks:
+        if self._forward_hooks or self._forward_pre_hooks or self._unprepared:
             return self._hooked(*args, **kwargs)
         return self.forward(*args, **kwargs)
 
+    def _prepare(self, args: tuple[Any, ...]) -> None:
+        """Do what must wait for the first arrays."""
+
     def _hooked(self, *args: Any, **kwargs: Any) -> Any:
+        if self._unprepared:
+            self._prepare(args)
         for hook in list(self._forward_pre_hooks.values()):
             hook(self, args)
         outputs = self.forward(*args, **kwargs)

@@ -15,6 +15,7 @@ from mxops._frontend.nests import leaves, map_leaves
 from mxops.gluon._common import Function
 from mxops.ndarray import NDArray
 from mxops.numpy import ndarray
+from mxops.symbol.numpy import _Symbol
 from mxops.symbol.symbol import Symbol
 
 
@@ -24,13 +25,11 @@ class _Ambient(threading.local):
 
 
 ambient = _Ambient()
-_NUMPY = (ndarray,)
+_NUMPY = (ndarray, _Symbol)
 
 
 def holds_numpy(args: Sequence[Any]) -> bool:
     """Tell whether a call's first array or symbol is of `np`."""
-    if args and type(args[0]) is NDArray:
-        return False
     tensors = (x for x in leaves(args) if isinstance(x, (FrontArray, Symbol)))
     return isinstance(next(tensors, None), _NUMPY)
 
@@ -39,6 +38,8 @@ def converted(nest: Any, family: type[FrontArray]) -> Any:
     """Give the arrays and symbols of a nest the class of one front end."""
     if isinstance(nest, FrontArray):
         return nest._as_class(family)
+    if isinstance(nest, Symbol):
+        return (_Symbol if family is ndarray else Symbol)(nest._heads)
     if isinstance(nest, (list, tuple)):
         return map_leaves(lambda leaf: converted(leaf, family), nest)
     return nest

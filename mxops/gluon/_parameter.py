@@ -27,7 +27,7 @@ from mxops.gluon._common import (
     parse_devices,
     takes_device,
 )
-from mxops.gluon._families import ambient
+from mxops.gluon._families import ambient, converted
 from mxops.symbol.symbol import Symbol
 
 _STORAGE_TYPES = ("default", "row_sparse", "csr")
@@ -170,7 +170,7 @@ class Parameter:
                 stype=self._stype,
             )
             self._describe_var()
-        return self._var
+        return self._var if ambient.family is None else converted(self._var, ambient.family)
 
     def _describe_var(self) -> None:
         if self._var is None:

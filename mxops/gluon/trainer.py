@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import weakref
 from collections.abc import Mapping
 from typing import Any
 
+from mxops import kvstore as kvstores
 from mxops import optimizer as optimizers
 from mxops._base.devices import Context
 from mxops._base.errors import ArgumentError, MXNetError
@@ -55,6 +55,8 @@ class Trainer:
         self._contexts = self._devices = self._check_contexts()
         self._init_optimizer(optimizer, optimizer_params or {})
         self._scale = self._optimizer.rescale_grad
+        self._loss_scale = 1.0  # what `amp` has multiplied the gradients by
+        self._amp_loss_scaler: Any = None
         self._compression_params = compression_params
         self._kvstore_params = {"kvstore": kvstore, "update_on_kvstore": update_on_kvstore}
         self._kvstore: Any = None
@@ -116,7 +118,7 @@ class Trainer:
         if not isinstance(store, str):
             return store
         needed = len(self._contexts) > 1 or "dist" in store
-        return importlib.import_module("mxops.kvstore").create(store) if needed else None
+        return kvstores.create(store) if needed else None
 
     def _init_kvstore(self) -> None:
         store, updates = self._make_kvstore(), self._kvstore_params["update_on_kvstore"]
@@ -182,7 +184,7 @@ class Trainer:
     def _check_and_rescale_grad(self, batch_size: float) -> None:
         if not batch_size:
             raise ArgumentError(f"batch_size must not be {batch_size!r}")
-        self._optimizer.rescale_grad = self._scale / float(batch_size)
+        self._optimizer.rescale_grad = self._scale / (self._loss_scale * float(batch_size))
 
     def _allreduce_grads(self) -> None:
         if self._kvstore is not None and not self._update_on_kvstore:
@@ -210,6 +212,8 @@ class Trainer:
 
     def _update(self, ignore_stale_grad: bool = False) -> None:
         due = self._due(ignore_stale_grad)
+        if self._amp_loss_scaler and self._amp_loss_scaler.has_overflow(self._params):
+            return
         if self._update_on_kvstore:
             for index, param in {index: param for _, index, param, _ in due}.items():
                 self._kvstore.pushpull(index, param._grad, out=param._data, priority=-index)

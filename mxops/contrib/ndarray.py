@@ -1,0 +1,3 @@
+"""`mx.nd.contrib`, under its older name."""
+
+from mxops.ndarray.contrib import *  # noqa: F403

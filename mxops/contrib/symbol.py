@@ -1,0 +1,3 @@
+"""`mx.sym.contrib`, under its older name."""
+
+from mxops.symbol.contrib import *  # noqa: F403
