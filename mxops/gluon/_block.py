@@ -63,7 +63,9 @@ class _BlockScope:
         """Give a new block its whole prefix and its collection of parameters."""
         owner = _scopes.owner
         if prefix is None:
-            prefix = (owner._child_names if owner else naming.current()).get(None, hint) + "_"
+            prefix = (naming.current() if owner is None else owner._child_names).get(
+                None, hint
+            ) + "_"
         if params is not None:
             own = ParameterDict(params.prefix, params)
         elif owner is None:

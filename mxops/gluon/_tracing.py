@@ -109,9 +109,9 @@ class Graph:
 
     def applied_to(self, inputs: Sequence[Symbol]) -> Symbol:
         """Copy the graph onto other inputs. The parameters' variables stay the same."""
-        given = {name: param.var()._heads[0] for name, param in self.used.items()}
-        given |= {name: only_entry(name, inputs[at]) for name, at in self._positions.items()}
-        return Symbol(rebuilt(self.output._heads, lambda node: given.get(node.name)))
+        given = {name: param.var()._heads for name, param in self.used.items()}
+        given |= {name: [only_entry(name, inputs[at])] for name, at in self._positions.items()}
+        return Symbol(rebuilt(self.output._heads, lambda x: None if x.op else given.get(x.name)))
 
     def run(self, arrays: Sequence[Any], ctx: Context, monitor: Monitor | None = None) -> list[Any]:
         results = self.plan(

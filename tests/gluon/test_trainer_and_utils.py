@@ -4,7 +4,6 @@ import gc
 import hashlib
 import http.server
 import threading
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -130,16 +129,15 @@ def test_memory_stays_flat_without_the_collector(hybridize):
                 error = loss(net(mx.nd.ones((2, 2))), mx.nd.zeros((2, 2)))
             error.backward()
             trainer.step(2)
-        return tracemalloc.get_traced_memory()[0]
+        return len(gc.get_objects())
 
-    run(1)
+    run(3)
+    gc.collect()
     gc.disable()
-    tracemalloc.start()
     try:
-        early = run(200)
-        assert run(800) - early < 20_000
+        early = run(100)
+        assert run(900) - early < 100 and gc.collect() == 0
     finally:
-        tracemalloc.stop()
         gc.enable()
 
 
