@@ -109,14 +109,17 @@ class MXRecordIO:
         self._append(self._file, record)
         self._offset += len(record)
 
+    def _read_at(self, offset: int) -> bytes:
+        file: records.RecordFile = self._file
+        record, self._offset = file.read(offset)
+        return record
+
     def read(self) -> bytes | None:
         """Give the next record, or None after the last."""
         self._require("r")
         if self._offset == self._file.size:
             return None
-        record: bytes
-        record, self._offset = self._file.read(self._offset)
-        return record
+        return self._read_at(self._offset)
 
     def tell(self) -> int:
         """Give the offset of the next record."""
@@ -158,10 +161,7 @@ class MXIndexedRecordIO(MXRecordIO):
 
     def read_idx(self, idx: Any) -> bytes:
         """Give the record with key `idx`. Several threads may call this at once."""
-        offset = self._offset_of(idx)
-        record: bytes
-        record, self._offset = self._file.read(offset)
-        return record
+        return self._read_at(self._offset_of(idx))
 
     def write_idx(self, idx: Any, buf: bytes) -> None:
         key, offset = self.key_type(idx), self.tell()

@@ -47,7 +47,9 @@ class DetRandomSelectAug(DetAugmenter):
 
     def __init__(self, aug_list: Any, skip_prob: float = 0) -> None:
         super().__init__(skip_prob=skip_prob)
-        self.aug_list = list(aug_list) if isinstance(aug_list, (list, tuple)) else [aug_list]
+        self.aug_list: list[DetAugmenter] = (
+            list(aug_list) if isinstance(aug_list, (list, tuple)) else [aug_list]
+        )
         if not all(isinstance(step, DetAugmenter) for step in self.aug_list):
             raise ArgumentTypeError(f"aug_list must list DetAugmenters, got {aug_list!r:.80}")
         self.skip_prob = skip_prob if self.aug_list else 1

@@ -172,7 +172,7 @@ def random_size_crop(
 ) -> tuple[Any, Rectangle]:
     """Resize a crop of random area and aspect ratio. `area` is a range of shares, or the least."""
     (width, height), area = _size_of(src), area_argument(area, kwargs)
-    low, high = (area, 1.0) if isinstance(area, numbers.Real) else area
+    low, high = (float(area), 1.0) if isinstance(area, numbers.Real) else area
     if min(ratio) <= 0 or low < 0:
         raise ArgumentError(f"area and ratio must be positive, got {area} and {ratio}")
     for _ in range(_CROP_TRIALS):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from random import Random
 
 import numpy as np
@@ -17,20 +17,18 @@ from mxops.io._options import Floats, Natural
 
 _ANY_SIZE = 1e10
 _CROP_TRIALS = 10
-_LEVELS = np.arange(256)[:, None]
-_HLS_LIMITS = (180, 255, 255)
+_HLS_LIMITS = (180, 255, 255, 0)
 
 
-def _shifted(image: Pixels, shifts: Sequence[float], limits: Sequence[int] = (255,) * 3) -> Pixels:
-    table = np.clip(_LEVELS + shifts, 0, limits).astype(np.uint8)
-    shifted: Pixels = opencv().LUT(image, table[None])
+def _shifted(image: Pixels, shifts: Iterable[float]) -> Pixels:
+    shifted: Pixels = opencv().add(image, (*map(math.floor, shifts), 0))
     return shifted
 
 
 def shifted_hls(image: Pixels, shifts: Sequence[int]) -> Pixels:
     """Add to hue, lightness and saturation."""
     cv2 = opencv()
-    hls = _shifted(cv2.cvtColor(image, cv2.COLOR_BGR2HLS), shifts, _HLS_LIMITS)
+    hls = cv2.min(_shifted(cv2.cvtColor(image, cv2.COLOR_BGR2HLS), shifts), _HLS_LIMITS)
     shifted: Pixels = cv2.cvtColor(hls, cv2.COLOR_HLS2BGR)
     return shifted
 

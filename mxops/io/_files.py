@@ -96,7 +96,7 @@ class MXDataIter(DataIter):
         self.handle = handle
         self._ahead: collections.deque[_Step] = collections.deque()
         self._next_epoch: Iterator[Any] | None = None
-        self._debug_skip_load = False
+        self._fresh = self._debug_skip_load = False
         MXDataIter.reset(self)
         if not self._ahead:
             raise ArgumentError(f"{type(self).__name__} has too few examples for a batch")

@@ -32,7 +32,7 @@ class _Table(Source):
     order: Buffer
 
     def examples(self) -> Iterator[Any]:
-        return iter(self.order.tolist())
+        yield from self.order.tolist()
 
     def load(self, examples: list[Any]) -> Load:
         rows = np.array(examples)
