@@ -119,9 +119,9 @@ def _dropout_mask(F: Any, like: Any, rate: float) -> Any:
 class _Remembering(ModifierCell):
     """A wrapper that carries more than its states from step to step."""
 
-    def hybridize(self, active: bool = True, **kwargs: Any) -> None:
+    def hybridize(self, active: bool = True, backend: str | None = None, **kwargs: Any) -> None:
         """Hybridize only the cell inside: a graph of one step would forget the step before."""
-        Block.hybridize(self, active, **kwargs)
+        Block.hybridize(self, active, backend=backend, **kwargs)
 
 
 class ZoneoutCell(_Remembering):
