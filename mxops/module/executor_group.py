@@ -46,6 +46,11 @@ def _prepare_group2ctxs(group2ctxs: Any, ctx_len: int) -> list[Any]:
     raise UsageError(f"group2ctxs does not match the {ctx_len} contexts: {group2ctxs!r:.200}")
 
 
+def _is_label(name: str) -> bool:
+    """With `label_names=None` a loss's label counts as a parameter, yet its shape may change."""
+    return name.endswith("label")
+
+
 def _mean(replicas: Sequence[Any]) -> Any:
     if len(replicas) == 1:
         return replicas[0]
@@ -160,8 +165,7 @@ class DataParallelExecutorGroup:
         if lender is not None:
             old, new = lender.arg_dict | lender.aux_dict, executor.arg_dict | executor.aux_dict
             for name in (*self.param_names, *self.aux_names):
-                # With `label_names=None` a loss's label counts as a parameter, but holds nothing.
-                if new[name] is not old.get(name) and not name.endswith("label"):
+                if new[name] is not old.get(name) and not _is_label(name):
                     found = f"{old[name].shape}" if name in old else "no such parameter"
                     raise ArgumentError(
                         f"these inputs need {name} of shape {new[name].shape}, but it is "
@@ -197,7 +201,9 @@ class DataParallelExecutorGroup:
 
     def set_params(self, arg_params: Params, aux_params: Params, allow_extra: bool = False) -> None:
         for executor in self.execs:
-            executor.copy_params_from(arg_params, aux_params, allow_extra)
+            shapes = {name: x.shape for name, x in executor.arg_dict.items() if _is_label(name)}
+            fitting = {k: x for k, x in arg_params.items() if shapes.get(k, x.shape) == x.shape}
+            executor.copy_params_from(fitting, aux_params, allow_extra)
 
     def get_params(self, arg_params: Params, aux_params: Params) -> None:
         """Copy the mean over the devices into the arrays of two dicts."""
