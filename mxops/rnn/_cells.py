@@ -49,9 +49,7 @@ class _Gated(BaseRNNCell):
     def __call__(self, inputs: Any, states: Any) -> Step:
         self._counter += 1
         stem = f"{self._prefix}t{self._counter}_"
-        states = self._combine(
-            *self._project(inputs, states, stem), states, stem + self._stem_suffix
-        )
+        states = self._combine(*self._project(inputs, states, stem), states, stem)
         return states[0], states
 
     def _project(self, inputs: Any, states: Any, stem: str) -> tuple[Any, Any]:
@@ -95,16 +93,16 @@ class _LongShortTerm(_Gated):
 
 class _GatedUnit(_Gated):
     _gates = GATES["gru"]
-    _stem_suffix = "_"
+    _stem_suffix = "_"  # MXNet's names for a GRU's inner nodes have two underscores
 
     def _combine(self, i2h: Any, h2h: Any, states: Any, stem: str) -> list[Any]:
-        new, old = self._split(i2h, f"{stem}i2h_slice"), self._split(h2h, f"{stem}h2h_slice")
+        new, old = self._split(i2h, f"{stem}_i2h_slice"), self._split(h2h, f"{stem}_h2h_slice")
         reset, keep = (
-            self._get_activation(new[i] + old[i], "sigmoid", name=f"{stem}{gate}_act")
+            self._get_activation(new[i] + old[i], "sigmoid", name=f"{stem}_{gate}_act")
             for i, gate in enumerate("rz")
         )
         mixed = new[2] + reset * old[2]
-        candidate = self._get_activation(mixed, self._activation, name=f"{stem}h_act")
+        candidate = self._get_activation(mixed, self._activation, name=f"{stem}_h_act")
         return [sym.elemwise_add((1.0 - keep) * candidate, keep * states[0], name=f"{stem}out")]
 
 

@@ -132,7 +132,7 @@ def check_symbolic_backward(
     if isinstance(out_grads, Mapping):
         out_grads = [out_grads[name] for name in sym.list_outputs()]
     given = zip(() if out_grads is None else out_grads, outputs, strict=False)
-    trial.executor.backward([_array(g, x.context, x.dtype).reshape(x.shape) for g, x in given])
+    trial.executor.backward([_array(g, x.context, x.dtype).reshape_like(x) for g, x in given])
     for name, values in wanted.items():
         trial.check(name, values, "EXPECTED", rtol=rtol, atol=atol, equal_nan=equal_nan)
     return trial.gradients

@@ -50,10 +50,8 @@ def unroll_all(mx):
             random = np.random.RandomState(0)
             for array in executor.arg_arrays:
                 array[:] = random.normal(0, 0.5, array.shape)
-            values = {str(i): x.asnumpy() for i, x in enumerate(executor.forward())}
-            values.update(
-                (k, x.asnumpy()) for k, x in cell.unpack_weights(executor.arg_dict).items()
-            )
+            values = {k: x.asnumpy() for k, x in cell.unpack_weights(executor.arg_dict).items()}
+            values.update((str(i), x.asnumpy()) for i, x in enumerate(executor.forward()))
             results.append((graph.list_arguments(), graph.list_outputs(), values))
     return results
 

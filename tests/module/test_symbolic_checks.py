@@ -64,3 +64,23 @@ def test_compare_optimizer(shape):
 def test_dummy_iterator():
     batches = utils.DummyIter(mx.io.NDArrayIter(X, batch_size=1))
     assert len({next(batches) for _ in range(5)}) == 1
+
+
+def test_hybridize_consistency():
+    def build():
+        return mx.gluon.nn.Activation("tanh")
+
+    utils.check_gluon_hybridize_consistency(build, [mx.nd.array(X)], np.tanh)
+    with pytest.raises(AssertionError):
+        utils.check_gluon_hybridize_consistency(build, [mx.nd.array(X)], np.sin)
+
+
+def test_mnist_iterators_use_the_files_that_are_there(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").mkdir()
+    files = {"images-idx3": ([2051, 4, 2, 3], 24), "labels-idx1": ([2049, 4], 4)}
+    for part in ("train", "t10k"):
+        for kind, (header, size) in files.items():
+            contents = np.array(header, ">u4").tobytes() + bytes(size)
+            (tmp_path / "data" / f"{part}-{kind}-ubyte").write_bytes(contents)
+    assert [next(x).data[0].shape for x in utils.get_mnist_iterator(2, (6,))] == [(2, 6)] * 2
