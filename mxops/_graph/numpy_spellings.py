@@ -20,14 +20,13 @@ Respelling = Callable[[str, Attrs, int], tuple[str, Attrs]]
 _OURS = {
     "_npi_true_divide": "_npi_divide",
     "_npi_absolute": "_npi_abs",
-    "_npi_less_than": "_npi_less",
-    "_npi_lesser": "_npi_less",
     "_npi_copy": "_copy",
     "_np_copy": "_copy",
     "_copyto": "_copy",
     "_npi_flip": "reverse",
 }
 _THEIRS = {"_npi_divide": "_npi_true_divide", "_npi_abs": "_npi_absolute"}
+_THEIRS |= {f"_npi_{name}": f"_np_{name}" for name in ("sum", "max", "min", "prod", "any", "all")}
 _PREFIXES = ("_npi_", "_np_", "_npx_")
 _ATTRIBUTES = {"_npi_concatenate": {"dim": "axis"}, "_npi_full": {"value": "fill_value"}}
 # Notes for MXNet's own kernels, each with the values at which it changes no result.
@@ -70,6 +69,8 @@ def _read(op: str, attrs: Attrs, inputs: int) -> tuple[str, Attrs]:
         if is_known(direct) or is_known(reflected):
             op, operand = (direct, "x2") if is_known(direct) else (reflected, "x1")
             attrs[operand] = _scalar(attrs)
+    elif op == "_npi_split" and "indices" in attrs:
+        op = "_split_v2"
     elif op == "_npi_full" and "value_type" in attrs:
         values = [attrs.pop(f"{kind}_value") for kind in ("int", "uint", "double")]
         attrs["fill_value"] = values[int(attrs.pop("value_type"))]
@@ -93,6 +94,16 @@ def _read(op: str, attrs: Attrs, inputs: int) -> tuple[str, Attrs]:
 
 def _write(op: str, attrs: Attrs, inputs: int) -> tuple[str, Attrs]:
     op = _THEIRS.get(op, op)
+    if op == "_npi_split":
+        op, cuts = "_split_v2", from_text(attrs.pop("indices_or_sections"))
+        at_indices = isinstance(cuts, tuple)
+        attrs["indices"] = str((0, *cuts) if at_indices else ())
+        attrs |= {"sections": "0" if at_indices else str(cuts), "axis": attrs.get("axis", "0")}
+    if op == "_npi_full":
+        attrs["value"] = attrs.pop("fill_value")
+    if op == "_npi_where" and inputs == 2:
+        op = "_npi_where_lscalar" if "x" in attrs else "_npi_where_rscalar"
+        attrs["scalar"] = attrs.pop("x" if "x" in attrs else "y")
     if op in ("_npi_concatenate", "_npi_stack", "_npi_vstack", "_npi_hstack", "_npi_einsum"):
         attrs["num_args"] = str(inputs)
     if op.startswith("_npi_") and inputs == 1 and attrs.keys() & {"x1", "x2"}:
@@ -122,5 +133,5 @@ def from_mxnet(text: Any) -> Any:
 
 
 def for_mxnet(text: str) -> str:
-    """Respell what `codec.dumps` gave."""
+    """Respell what `codec.dumps` gave as 1.9.1 reads it."""
     return _respelled(text, _write) if '"_np' in text else text

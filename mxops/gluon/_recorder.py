@@ -134,8 +134,10 @@ def recorded(
         results = tensors_in(outputs)
         symbols = with_tensors(outputs, map(recorder.symbol_of, results))
         graph = Graph(inputs, symbols, params)
-        if list(map(spec_of, graph.run(arrays, arrays[0]._device))) != list(map(spec_of, results)):
-            raise UnsupportedError("its graph would give other shapes or dtypes than it does")
+        replayed = map(spec_of, graph.run(arrays, arrays[0]._device))
+        for output, found, result in zip(graph.output, replayed, results, strict=True):
+            if found != spec_of(result):
+                raise UnsupportedError(f"{output.name} would give {found}, not {spec_of(result)}")
     return graph
 
 

@@ -11,6 +11,7 @@ from mxops._base.errors import UnsupportedError
 from mxops._core.array import Array
 from mxops._core.registry import OPERATORS, Operator
 from mxops._frontend.nests import leaves, map_leaves
+from mxops._graph.schema import schema_of
 from mxops._ops import arithmetic
 from mxops._ops.elementwise import Elementwise
 from mxops._ops.internal import FUNCTIONS
@@ -36,6 +37,14 @@ def _python_operator(function: Elementwise, numpy: bool, *operands: Any) -> Any:
     if all(isinstance(operand, Symbol) for operand in operands):
         return _node(f"broadcast_{_BROADCASTS.get(operation, operation)}", *operands)
     return combine(operation, *operands)
+
+
+def _take(a: Symbol, indices: Any, axis: int | None = None, mode: str = "raise") -> Symbol:
+    """`np.take`, whose indices may be a list, is not a graph's operator. `nd`'s is."""
+    if not isinstance(indices, Symbol):
+        indices = _node("_npi_array", np.asarray(indices), dtype="int64")
+    flat = _node("_npi_ravel", a) if axis is None else a
+    return _node("take", flat, indices, axis=axis or 0, mode="wrap" if mode == "raise" else mode)
 
 
 def node_of(
@@ -66,6 +75,13 @@ def node_of(
     if op not in OPERATORS:
         raise UnsupportedError(f"graphs have no operator for {body.__name__}")
     kwargs.pop("ctx", None)
+    if op == "_npi_take":
+        return _take(*args, **kwargs)
+    schema = schema_of(op)
+    if schema.variadic:  # whose positionals must all be inputs
+        start = int(schema.listed)
+        kwargs |= dict(zip(schema.leading, args[start:], strict=False))
+        args = args[:start] if schema.listed else args[len(schema.leading) :]
     return _node(op, *args, name=name, **kwargs)
 
 
