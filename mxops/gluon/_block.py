@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import threading
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
@@ -24,77 +23,11 @@ from mxops.gluon._parameter_dict import (
     without_kinds,
 )
 from mxops.gluon._reports import descendants, load_model, save_model, summarized
+from mxops.gluon._scopes import Hook, HookHandle, _BlockScope
 from mxops.ndarray import NDArray
 from mxops.numpy import ndarray
 
 Self = TypeVar("Self", bound="Block")
-Hook = Callable[..., Any]
-
-
-class _Scopes(threading.local):
-    owner: Block | None = None
-
-
-_scopes = _Scopes()
-
-
-class _BlockScope:
-    """While it is entered, new blocks and symbols are named under a block's prefix."""
-
-    def __init__(self, block: Block) -> None:
-        self._block = block
-        self._names = None if block._empty_prefix else naming.Prefix(block.prefix)
-
-    def __enter__(self) -> _BlockScope:
-        if self._names:
-            self._outer, _scopes.owner = _scopes.owner, self._block
-            self._names.__enter__()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if self._names:
-            self._names.__exit__()
-            _scopes.owner = self._outer
-
-    @staticmethod
-    def create(
-        prefix: str | None, params: ParameterDict | None, hint: str
-    ) -> tuple[str, ParameterDict]:
-        """Give a new block its whole prefix and its collection of parameters."""
-        owner = _scopes.owner
-        if prefix is None:
-            prefix = (naming.current() if owner is None else owner._child_names).get(
-                None, hint
-            ) + "_"
-        if params is not None:
-            own = ParameterDict(params.prefix, params)
-        elif owner is None:
-            own = ParameterDict(prefix)
-        else:
-            own = ParameterDict(owner.params.prefix + prefix, owner.params._shared)
-        return (prefix if owner is None else owner.prefix + prefix), own
-
-
-class HookHandle:
-    """Removes a hook, by `detach` or at the end of a `with` block."""
-
-    def __init__(self) -> None:
-        self._hooks: dict[int, Hook] = {}
-        self._id = 0
-
-    def attach(self, hooks_dict: dict[int, Hook], hook: Hook) -> HookHandle:
-        self._hooks, self._id = hooks_dict, id(hook)
-        hooks_dict[self._id] = hook
-        return self
-
-    def detach(self) -> None:
-        self._hooks.pop(self._id, None)
-
-    def __enter__(self) -> HookHandle:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.detach()
 
 
 def _blocks_in(container: Any) -> Iterator[Block]:
@@ -297,30 +230,35 @@ class Block:
         save_arrays(filename, {key: param._reduce() for key, param in params.items()})
 
     @takes_device
-    def load_parameters(self, filename: PathLike, *args: Any, **kwargs: Any) -> None:
-        """Read what `save_parameters`, `save_params` or `export` wrote, as `load_dict` does."""
-        self._load(filename, read_arrays(filename), *args, **kwargs)
-
-    @takes_device
-    def load_dict(self, param_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> None:
-        self._load(None, param_dict, *args, **kwargs)
-
-    def _load(
+    def load_parameters(
         self,
-        source: PathLike | None,
-        arrays: Mapping[str, Any],
+        filename: PathLike,
         ctx: Devices = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
         cast_dtype: bool = False,
         dtype_source: str = "current",
     ) -> None:
+        """Read what `save_parameters`, `save_params` or `export` wrote.
+
+        With `cast_dtype`, the dtype that `dtype_source` names, "current" or "saved", prevails.
+        """
+        options = allow_missing, ignore_extra, cast_dtype, dtype_source
+        self._load(filename, read_arrays(filename), ctx, *options)
+
+    @takes_device
+    def load_dict(self, param_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> None:
+        """Do what `load_parameters` does, with arrays by key."""
+        self._load(None, param_dict, *args, **kwargs)
+
+    def _load(
+        self, source: PathLike | None, arrays: Mapping[str, Any], *args: Any, **kwargs: Any
+    ) -> None:
         arrays, named = without_kinds(arrays), self.collect_params()
         relative = {key.removeprefix(self.prefix): param for key, param in named.items()}
         namings = self._collect_params_with_prefix(), named._structural, relative, named._params
         params = max(namings, key=lambda keys: len(keys.keys() & arrays.keys()))
-        options = allow_missing, ignore_extra, cast_dtype, dtype_source
-        load_arrays(params, arrays, source, ctx, *options)
+        load_arrays(params, arrays, source, *args, **kwargs)
 
     def save_params(self, filename: PathLike) -> None:
         """Write the values by name, less this block's prefix. Prefer `save_parameters`."""

@@ -39,7 +39,8 @@ def takes_device(function: Function) -> Function:
 
 def parse_devices(ctx: Devices) -> list[Context]:
     """List one or several devices. None is the current one."""
-    devices = list(map(parse_device, ctx if isinstance(ctx, (list, tuple)) else [ctx]))  # type: ignore[list-item]
+    given: Any = ctx if isinstance(ctx, (list, tuple)) else [ctx]
+    devices = list(map(parse_device, given))
     if not devices:
         raise ArgumentError("ctx must hold at least one device")
     return devices

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,13 +16,14 @@ from mxops._frontend.files import PathLike, blaming
 from mxops._graph.nodes import Node
 from mxops._graph.numpy_spellings import for_mxnet
 from mxops._io.atomic import replacing
-from mxops.gluon._block import Block, Hook
+from mxops.gluon._block import Block
 from mxops.gluon._common import DeferredInitializationError
 from mxops.gluon._families import call_as, layer_on_nd
 from mxops.gluon._parameter import shape_is_known
 from mxops.gluon._parameter_dict import ParameterDict, save_arrays
 from mxops.gluon._recorder import Example, Recorder, recorded
 from mxops.gluon._reports import descendants
+from mxops.gluon._scopes import Hook
 from mxops.gluon._tracing import Graph, input_form, input_variables, tensors_in, with_tensors
 from mxops.ndarray import NDArray
 from mxops.symbol import numpy as symbolic_numpy
@@ -182,19 +184,21 @@ class HybridBlock(Block):
         """Settle the parameters' dtypes from inputs."""
         self._traced(args).infer_dtypes(tensors_in(args))
 
+    def _knows_shapes(self) -> bool:
+        return all(shape_is_known(param._shape) for param in self.params.values())
+
     def _finish_deferred_init(self, args: Sequence[Any]) -> None:
-        waiting = [param for param in self.params.values() if param._deferred_init]
-        if not all(shape_is_known(param._shape) for param in waiting):
+        if not self._knows_shapes():
             self.infer_shape(*args)
-        for param in waiting:
+        for param in self.params.values():
             param._finish_deferred_init()
 
     def _prepare(self, args: tuple[Any, ...]) -> None:
         tensors = tensors_in(args)
         if not tensors or any(isinstance(tensor, Symbol) for tensor in tensors):
             return
-        cls = type(self)
-        if self._needs_arrays and cls.infer_shape is not HybridBlock.infer_shape:
+        can_infer = inspect.unwrap(type(self).infer_shape) is not HybridBlock.infer_shape
+        if self._needs_arrays and (can_infer or self._knows_shapes()):
             self._finish_deferred_init(args)
         if self._active:
             self._example = Example(args)

@@ -43,11 +43,11 @@ def load_arrays(
     params: Mapping[str, Parameter],
     arrays: Mapping[str, Any],
     source: object,
-    ctx: Devices,
-    allow_missing: bool,
-    ignore_extra: bool,
-    cast_dtype: bool,
-    dtype_source: str,
+    ctx: Devices = None,
+    allow_missing: bool = False,
+    ignore_extra: bool = False,
+    cast_dtype: bool = False,
+    dtype_source: str = "current",
 ) -> None:
     """Give each parameter the array of its key. One with several keys needs only one array."""
     where = f"file '{source}'" if source else "the given dict"
@@ -101,6 +101,9 @@ class ParameterDict:
         if param is None:
             raise MissingKeyError(f"there is no parameter {key!r} among {briefly(self)}")
         return param
+
+    def __contains__(self, key: str) -> bool:
+        return self._find(key) is not None
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._params)

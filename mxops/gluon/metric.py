@@ -1,3 +1,4 @@
-"""`mx.metric`, under the name that MXNet 2.0 gives it."""
+"""`mx.metric` as MXNet 2.0 has it, where some metrics pool samples and not batches."""
 
 from mxops.metric import *  # noqa: F403
+from mxops.metric._gluon import *  # type: ignore[assignment]  # noqa: F403

@@ -78,7 +78,9 @@ class Trainer:
             optimizer = optimizers.create(optimizer, param_dict=by_index, **optimizer_params)
         elif optimizer_params:
             raise MismatchError("optimizer_params must be None if optimizer is an Optimizer")
-        self._updaters = [optimizers.get_updater(optimizer) for _ in self._contexts or [None]]
+        self._updaters = [
+            optimizers.get_updater(optimizer) for _ in range(len(self._contexts) or 1)
+        ]
         self._adopt(optimizer)
 
     def _adopt(self, optimizer: Any) -> None:
@@ -110,7 +112,7 @@ class Trainer:
 
     def _values_were_set(self) -> None:
         """Drop a store that keeps its own copy of the weights, which is now out of date."""
-        if self._update_on_kvstore and isinstance(self._kvstore_params["kvstore"], str):
+        if self._update_on_kvstore:
             self._reset_kvstore()
 
     def _make_kvstore(self) -> Any:

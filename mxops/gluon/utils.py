@@ -20,12 +20,12 @@ from mxops._core.tape import scope
 from mxops._frontend.array import FrontArray
 from mxops._frontend.files import PathLike, blaming
 from mxops._io.fetching import fetch, file_name
-from mxops.gluon._block import HookHandle
 from mxops.gluon._common import MismatchError, parse_devices
 from mxops.gluon._common import briefly as _brief_print_list
 from mxops.gluon._common import indented as _indent
 from mxops.gluon._families import sees_nd
 from mxops.gluon._parameter import shape_is_known
+from mxops.gluon._scopes import HookHandle
 from mxops.util import is_np_array, is_np_shape
 
 __all__ = ["check_sha1", "clip_global_norm", "download", "split_and_load", "split_data"]
