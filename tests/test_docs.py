@@ -19,6 +19,7 @@ DOCS = Path(__file__).parents[1] / "docs"
         ("complex.md", ["[6.+8.j 0.+2.j]", "(2, 129, 16) True"]),
         ("porting.md", ["[('accuracy', 1.0)]"]),
         ("symbols.md", ["['x', 'fc_weight', 'fc_bias'] [(4, 3), (2, 3), (2,)]", "[4. 4.]"]),
+        ("training.md", []),
         ("gpu.md", ["16.0"]),
         ("large-tensors.md", ["[0. 7.]"]),
         ("operators.md", ["(8, 16, 32, 32) (8, 4, 64, 64)"]),

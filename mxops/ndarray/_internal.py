@@ -1,5 +1,7 @@
 """The operators whose names start with an underscore, made on first use."""
 
+import importlib
+
 from mxops._core.registry import OPERATORS
 from mxops._frontend.export import Function
 from mxops._ops import internal  # noqa: F401
@@ -9,6 +11,8 @@ from mxops.ndarray.ndarray import nd_function
 
 
 def __getattr__(name: str) -> Function:
+    if name.startswith("_cv"):  # mx.image builds on this package, so it loads late
+        return getattr(importlib.import_module("mxops.image"), name[3:])  # type: ignore[no-any-return]
     op = OLD_NAMES.get(name, name)
     if op not in OPERATORS or not name.startswith("_"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

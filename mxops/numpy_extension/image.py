@@ -1,5 +1,8 @@
 """Operators on images of shape (H, W, C) or (N, H, W, C)."""
 
+import importlib as _importlib
+from typing import Any as _Any
+
 from mxops._ops.image import colour as _colour
 from mxops._ops.image import geometry as _geometry
 from mxops._ops.image import tensors as _tensors
@@ -22,3 +25,10 @@ random_hue = _function(_colour.random_hue)
 random_color_jitter = _function(_colour.random_color_jitter)
 adjust_lighting = _function(_colour.adjust_lighting)
 random_lighting = _function(_colour.random_lighting)
+
+
+def __getattr__(name: str) -> _Any:
+    """Offer `mx.image`'s functions too. That module builds on this package, so it loads late."""
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return getattr(_importlib.import_module("mxops.image"), name)
