@@ -58,9 +58,10 @@ def sample_designs(geom: ConvGeometry, task: str, rng: random.Random) -> list[An
         for banded in planner.band_designs(method, planner.BAND_TILES):
             width = rng.choice(planner.widths(method)[:1] * 2 + planner.widths(method))
             depth_block = rng.choice(planner.depth_blocks(method))
-            banded = planner.with_slabs(banded) if gradient else banded
+            banded = planner.with_slabs(banded, costs.effort_of(banded)) if gradient else banded
             banded = banded._replace(width=width, depth_block=depth_block)
-            designs.append(planner.shared_out(banded, cpu.num_threads())[1])
+            effort = costs.effort_of(banded)
+            designs.append(planner.shared_out(banded, effort, cpu.num_threads())[1])
     designs.sort(key=estimate)
     limit = 1.8 * estimate(designs[0])
     others = [design for design in designs[BEST_GUESSES:] if estimate(design) < limit]

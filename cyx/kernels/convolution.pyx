@@ -6,11 +6,13 @@ between Winograd's transforms, and copies the result out. docs/kernels.md has th
 
 cimport cython
 cimport numpy as cnp
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from mxops._cyx.buffers cimport data_of, format_of
 from mxops._cyx.index cimport ceil_div, index_t, round_up
+from mxops._cyx.lanewise cimport larger
 from mxops._cyx.simd cimport *
 from mxops._cyx.threads cimport parallel_for
 
@@ -30,6 +32,7 @@ VECTOR_REGISTERS = REGISTERS
 
 include "conv/plan.pxi"
 include "conv/image.pxi"
+include "conv/epilogue.pxi"
 include "conv/pixels.pxi"
 include "conv/planes.pxi"
 include "conv/agenda.pxi"

@@ -10,8 +10,10 @@ from mxops._base.attributes import parse_ints
 from mxops._base.errors import MXNetError, blame
 from mxops._core.array import Array
 from mxops._core.registry import observed, observers
+from mxops._core.tape import state
 from mxops._graph.inference import ShapeInference
 from mxops._graph.nodes import Entry, Node, ordered
+from mxops._graph.passes import Programs
 from mxops._ops.copies import copy
 
 Monitor = Callable[[Node, Sequence[Array], Sequence[Array]], None]  # is shown inputs and outputs
@@ -51,10 +53,20 @@ class Plan:
             if not node.inputs and 0 in parse_ints("shape", node.call.given.get("shape"))
         ]
         self._source_shapes: tuple[Any, dict[Node, dict[str, Any]]] = None, {}
+        self._programs = Programs(self.nodes, heads, self._overrides)
 
     def __call__(self, arrays: Sequence[Array], monitor: Monitor | None = None) -> list[Array]:
+        if monitor or observers:
+            return self._interpret(arrays, monitor)
+        if state.recording or state.training:
+            self._programs.forget_weights()
+        elif program := self._programs.find(arrays):
+            return program(arrays)
+        return self._interpret(arrays)
+
+    def _interpret(self, arrays: Sequence[Array], monitor: Monitor | None = None) -> list[Array]:
         values: list[Any] = [*arrays, *self._blanks]
-        overrides = self._overrides(arrays) if self._open_sources else {}
+        overrides = self._overrides(arrays)
         for node, inputs, outputs, spent in self._steps:
             run: Any = observed(node.op or "", node.call.run) if observers else node.call.run
             operands = [values[slot] for slot in inputs]
@@ -76,6 +88,8 @@ class Plan:
         return heads
 
     def _overrides(self, arrays: Sequence[Array]) -> dict[Node, dict[str, Any]]:
+        if not self._open_sources:
+            return {}
         shapes = dict(zip(self.variables, (array.shape for array in arrays), strict=True))
         if shapes != self._source_shapes[0] and not modes.current().shape:
             dtypes = dict(zip(self.variables, (array._dtype for array in arrays), strict=True))

@@ -145,7 +145,7 @@ def _parse_filters(images: Images, num_filter: Any, num_group: Any) -> tuple[int
 
 
 @cached_plan
-def _plan_convolution(
+def plan_convolution(
     data: Spec,
     weight: Spec,
     bias: Spec | None,
@@ -189,7 +189,7 @@ def _deconvolved(grid: Shape, window: Window, adj: Any, target_shape: Any) -> tu
 
 
 @cached_plan
-def _plan_deconvolution(
+def plan_deconvolution(
     data: Spec,
     weight: Spec,
     bias: Spec | None,
@@ -212,7 +212,7 @@ def _plan_deconvolution(
 
 
 @cached_plan
-def _plan_fully_connected(
+def plan_fully_connected(
     data: Spec, weight: Spec, bias: Spec | None, num_hidden: Any, no_bias: Any, flatten: Any
 ) -> tuple[Layer, Shape, Shape, Shape]:
     """Pose the product as a channels-last 1-D convolution whose pixels are the rows."""
@@ -255,7 +255,7 @@ def convolution(
     """
     specs = spec_of(data), spec_of(weight), None if bias is None else spec_of(bias)
     window = kernel, stride, dilate, pad
-    conv = _plan_convolution(*specs, window, num_filter, num_group, no_bias, layout)
+    conv = plan_convolution(*specs, window, num_filter, num_group, no_bias, layout)
     return conv(data, weight) if bias is None else conv(data, weight, bias)
 
 
@@ -286,7 +286,7 @@ def deconvolution(
     """
     specs = spec_of(data), spec_of(weight), None if bias is None else spec_of(bias)
     window = kernel, stride, dilate, pad
-    deconv = _plan_deconvolution(
+    deconv = plan_deconvolution(
         *specs, window, adj, target_shape, num_filter, num_group, no_bias, layout
     )
     return deconv(data, weight) if bias is None else deconv(data, weight, bias)
@@ -303,7 +303,7 @@ def fully_connected(
 ) -> Array:
     """Compute `data @ weight.T + bias` on all axes but the first, or without `flatten` the last."""
     specs = spec_of(data), spec_of(weight), None if bias is None else spec_of(bias)
-    conv, data_shape, weight_shape, shape = _plan_fully_connected(
+    conv, data_shape, weight_shape, shape = plan_fully_connected(
         *specs, num_hidden, no_bias, flatten
     )
     rows, filters = view(data, data_shape), view(weight, weight_shape)

@@ -165,7 +165,7 @@ def _parse_reduction(pool_type: Any, p_value: Any) -> tuple[PoolType, int]:
 
 
 @cached_plan
-def _plan_pooling(
+def plan_pooling(
     data: Spec,
     kernel: Any,
     pool_type: Any,
@@ -230,7 +230,7 @@ def pooling(
     `stride` defaults to 1. The convention 'valid' keeps whole windows only, 'full' adds a last
     partial one, and 'same' starts one at every stride. `global_pool` reduces each whole image.
     """
-    pool = _plan_pooling(
+    pool = plan_pooling(
         spec_of(data),
         kernel,
         pool_type,

@@ -3,6 +3,7 @@
 
 cdef enum:
     PACE_FMAS = 4096
+    LINE_BYTES = 64
 
 cdef enum:
     TARGET
@@ -17,6 +18,7 @@ cdef struct Lines:
 cdef struct Agenda:
     Lines items[AGENDA_ITEMS]  # most urgent first
     index_t pace  # lines to prefetch for each PACE_FMAS vector products
+    size_t weights, weight_pace  # the address that a tile prefetches next, and its advance for each term
 
 
 cdef inline bint is_pending(const Agenda *agenda) noexcept nogil:

@@ -5,6 +5,7 @@ cdef struct Forward:
     Image source, weight, target
     const real *bias
     const real *panels  # or NULL, where each job packs its own
+    const Finish *finish  # or NULL
 
 # The scratch memory of a job.
 cdef struct Desk:
@@ -39,6 +40,7 @@ cdef inline void select_spans(const Layout *layout, index_t index, Product *prod
 
 cdef inline void put_filters_in_lanes(Band *band, const Unit *unit, const real *panel, Product *product) noexcept nogil:
     begin_product(product, SCALARS, &band.agenda)
+    product.streams = True
     product.rows, product.columns = band.listed, ceil_div(unit.target_count, LANES)
     product.a_step = band.layout.source.channel_step
     product.b, product.b_step = panel, band.layout.width
@@ -61,6 +63,7 @@ cdef void multiply_pixels(
     product.out, product.out_rows = band.target.data + band.layout.phase_places[phase], band.target.tiles
     if band.layout.target.in_place:
         product.last_lanes = <int>(unit.target_count - (product.columns - 1) * LANES)
+        product.finish, product.channel = call.finish, unit.target_channel
     product.column_bias = bias_in_place(call, unit)
     select_spans(band.layout, phase, &product)
     multiply(&product)
@@ -123,7 +126,7 @@ cdef void slide_lines(const Forward *call, Desk *desk, const Unit *unit, const r
     cdef bint lanewise = layout.lanes == GROUPS
     cdef Split tiles = split(band.counts[3 if lanewise else 2], MAX_TILE)
     cdef Slide s = Slide(
-        lanewise, NULL, panel, bias_in_place(call, unit), NULL,
+        lanewise, NULL, panel, bias_in_place(call, unit), NULL, unit.target_channel, NULL,
         unit.target_count if lanewise else band.counts[3],
         layout.source.place_step if lanewise else layout.source.row_step, layout.weights.run_step,
         layout.target.place_step if lanewise else layout.target.row_step,
@@ -131,7 +134,9 @@ cdef void slide_lines(const Forward *call, Desk *desk, const Unit *unit, const r
         layout.product_spans[phase + 1] - first, layout.source_spans + first, layout.weight_spans + first,
         layout.span_runs + first, &band.agenda, layout.pace,
     )
-    if not layout.target.in_place:
+    if layout.target.in_place:
+        s.finish = call.finish
+    else:
         s.width = round_up(s.width, LANES)
     for index in range(band.listed):
         s.source = band.source.data + band.source.tiles[index]
@@ -175,7 +180,13 @@ cdef void convolve_unit(const Forward *call, Desk *desk, const Unit *unit, const
         else:
             multiply_pixels(call, desk, unit, panel, phase)
         phase += layout.phase_group
-    if not layout.target.in_place:
+    if layout.target.in_place:
+        return
+    if call.finish:
+        finish_pixels(
+            call.finish, <real *>call.target.data, &band.target.route, unit.target_channel, unit.target_count, band.target.data
+        )
+    else:
         scatter(&band.target, call.target, unit.target_channel, unit.target_count, call.bias)
 
 
@@ -235,17 +246,23 @@ cdef void convolve_job(const void *context, index_t job, void *scratch) noexcept
 
 def convolve(
     Plan plan, cnp.ndarray source, cnp.ndarray weight, cnp.ndarray panels, cnp.ndarray bias,
-    cnp.ndarray target,
+    cnp.ndarray target, Epilogue epilogue=None, cnp.ndarray residual=None,
 ) -> None:
     """Fill `target`. `bias` is None or of dtype REAL.
 
     `panels` is None or comes from `pack`; but with positions in the lanes, it is the weight in REAL.
+    An `epilogue` takes the place of `bias`. It needs a channels-last target in REAL, channels in the
+    lanes, and a `residual`, if any, that is laid out like the target and apart from it.
     """
     cdef real spare_vector[LANES]
     cdef Desk desk, spare
+    cdef Finish finish
     cdef Forward call = Forward(
-        &plan.layout, image_of(source, spare_vector), image_of(weight, NULL), image_of(target, NULL),
-        <const real *>data_of(bias), <const real *>data_of(panels),
+        &plan.layout, image_of(source, spare_vector), image_of(weight, NULL), Image(data_of(target), format_of(target), -1),
+        <const real *>data_of(bias), <const real *>data_of(panels), NULL,
     )
+    if epilogue is not None:
+        finish = finish_for(epilogue, residual, target)
+        call.finish = &finish
     cdef index_t jobs = plan.layout.bands * ceil_div(plan.layout.units, plan.layout.units_per_job)
     parallel_for(convolve_job, &call, jobs, take_desks(&call, NULL, &desk, &spare), plan.cycles)

@@ -28,22 +28,22 @@ cdef struct Product:
     int last_lanes  # of the last column, that may be touched
     const real *row_bias  # or NULL
     const real *column_bias  # or NULL
+    const Finish *finish  # or NULL
+    index_t channel  # of the first column, for `finish`
+    bint streams  # whether `b` is followed by what the next product reads, and may be far away
     bint shifted  # whether the spans are shifts of one image, which should meet it in the first cache
     Agenda *agenda
 
 
 cdef inline void begin_product(Product *product, Pairing pairing, Agenda *agenda) noexcept nogil:
     product.pairing, product.agenda, product.b_column = pairing, agenda, LANES
-    product.accumulate = product.shifted = False
+    product.accumulate = product.shifted = product.streams = False
+    product.finish = NULL
     product.last_lanes, product.row_bias, product.column_bias = LANES, NULL, NULL
 
 
 cdef inline bint fits(int rows, int columns) noexcept nogil:
     return rows * columns + min(rows, columns) < REGISTERS
-
-
-cdef inline vec element(bint vectors, const real *p) noexcept nogil:
-    return load(p) if vectors else splat(p[0])
 
 
 cdef inline vec add_term(bint once, vec total, vec held, vec passing) noexcept nogil:
@@ -88,8 +88,18 @@ cdef inline void register_tile(
     cdef const index_t *b_spans = p.b_spans
     cdef index_t depth = p.depth, a_step = p.a_step, b_step = p.b_step
     cdef real *out
+    cdef real *out_start = p.out + column * LANES
+    cdef const index_t *out_rows = p.out_rows + row
     cdef vec start
     cdef int i, j
+    cdef bint in_panel = not vectors and columns <= REGISTERS // 8  # or else the columns are no filters
+    cdef size_t ahead = p.agenda.weights, pace = p.agenda.weight_pace
+    if in_panel and p.finish:
+        for i in range(rows):
+            for j in range(ceil_div(columns * LANES * sizeof(real), LINE_BYTES)):
+                out = out_start + out_rows[i] + j * LINE_BYTES // sizeof(real)
+                prefetch(out)
+                prefetch(residual_of(p.finish, out))
     for i in range(rows):
         offsets[i] = p.a_rows[row + i]
         start = splat(p.row_bias[row + i]) if not vectors and p.row_bias else splat(0)
@@ -104,8 +114,11 @@ cdef inline void register_tile(
             for _ in range(max(depth, 1)):
                 add_terms(vectors, rows, columns, total, a, offsets, b, b_column)
                 a, b = a + a_step, b + b_step
-    cdef real *out_start = p.out + column * LANES
-    cdef const index_t *out_rows = p.out_rows + row
+                if in_panel:
+                    prefetch(<const void *>ahead)
+                    ahead += pace
+    if in_panel:
+        p.agenda.weights = ahead
     cdef bint accumulate = p.accumulate
     cdef int lanes, last_lanes = p.last_lanes if column + columns == p.columns else <int>LANES
     if not vectors and p.column_bias:
@@ -113,12 +126,22 @@ cdef inline void register_tile(
             start = load_lanes(p.column_bias + (column + j) * LANES, 0, last_lanes if j == columns - 1 else <int>LANES)
             for i in range(rows):
                 total[i * columns + j] = total[i * columns + j] + start
+    if accumulate:
+        for i in range(rows):
+            out = out_start + out_rows[i]
+            for j in range(columns):
+                lanes = last_lanes if not vectors and j == columns - 1 else <int>LANES
+                total[i * columns + j] = total[i * columns + j] + load_lanes(out + j * LANES, 0, lanes)
+    if in_panel and p.finish:
+        for j in range(columns):
+            finish_sums(
+                p.finish, True, p.channel + (column + j) * LANES, rows, total + j, columns,
+                out_start + j * LANES, True, out_rows, 0, last_lanes if j == columns - 1 else <int>LANES,
+            )
     for i in range(rows):
         out = out_start + out_rows[i]
         for j in range(columns):
             lanes = last_lanes if not vectors and j == columns - 1 else <int>LANES
-            if accumulate:
-                total[i * columns + j] = total[i * columns + j] + load_lanes(out + j * LANES, 0, lanes)
             store_lanes(out + j * LANES, total[i * columns + j], 0, lanes)
 
 
@@ -192,6 +215,10 @@ cdef inline int longest_side(index_t other) noexcept nogil:
 cdef void multiply_block(const Product *block, Split across, Split down) noexcept nogil:
     cdef Patch patch
     cdef int wide, tall
+    block.agenda.weights, block.agenda.weight_pace = <size_t>block.b, 0
+    if block.streams and block.spans:  # the tiles share the fetching of as much again
+        block.agenda.weights += <size_t>(block.b_spans[0] + block.spans * block.depth * block.b_step) * sizeof(real)
+        block.agenda.weight_pace = <size_t>min(ceil_div(block.b_step * <index_t>sizeof(real), down.parts), LINE_BYTES)
     patch.first_column = 0
     for wide in range(1, -1, -1):
         patch.columns, patch.across = <int>across.size + wide, across.longer if wide else across.parts - across.longer
@@ -233,6 +260,7 @@ cdef void multiply(const Product *whole) noexcept nogil:
         for j in range(depths.parts):
             block.depth = part_size(depths, j)
             block.a, block.b = whole.a + k * whole.a_step, whole.b + k * whole.b_step
+            block.finish = whole.finish if i == spans.parts - 1 and j == depths.parts - 1 else NULL
             multiply_block(&block, across, down)
             block.accumulate, block.row_bias, block.column_bias = True, NULL, NULL
             k += block.depth

@@ -173,3 +173,18 @@ cdef void scatter_pixels(
     Image image, index_t origin, const Route *route, index_t channels, real *sheet, const real *bias
 ) noexcept nogil:
     move_pixels(False, image, origin, route, channels, sheet, bias, NULL)
+
+
+cdef void finish_pixels(
+    const Finish *shared, real *target, const Route *route, index_t channel, index_t channels, const real *sheet
+) noexcept nogil:
+    """Scatter to a channels-last target, through an epilogue."""
+    cdef Finish finish = shared[0]  # a local copy cannot alias the stores
+    cdef const index_t *places = route.places
+    cdef index_t run, pixel, length, stride = route.pixel_stride
+    cdef real *out
+    for run in range(route.runs):
+        out, length = target + channel + route.starts[run], route.lengths[run]
+        for pixel in range(length):
+            finish_lines(&finish, True, channel, 1, channels, sheet + places[pixel], 0, out + pixel * stride, 0)
+        places += length

@@ -8,6 +8,8 @@ cdef struct Slide:
     const real *source
     const real *weights
     const real *bias  # or NULL
+    const Finish *finish  # or NULL
+    index_t channel  # of the first lane, for `finish`
     real *out
     index_t width
     index_t source_pitch, weight_pitch, out_pitch  # between lines
@@ -62,6 +64,8 @@ cdef inline void slide_tile(const Slide *s, bint lanewise, int outputs, index_t 
         elif run == 5: slide_run(lanewise, outputs, 5, total, s, source, weights)
         elif run == 6: slide_run(lanewise, outputs, 6, total, s, source, weights)
         else: slide_run(lanewise, outputs, 7, total, s, source, weights)
+    if lanewise and s.finish:
+        finish_sums(s.finish, True, s.channel + at, outputs, total, 1, out, False, NULL, s.out_pitch, lanes)
     if lanes == LANES:
         for i in range(outputs):
             store(out, total[i])

@@ -42,6 +42,12 @@ def kernels(name: str, dtype: np.dtype[Any]) -> Any:
     return import_module(f"mxops._cyx.{name}_{_isa}_{precision}")
 
 
+@cached_per_settings
+def settings() -> object:
+    """Give a token that stays the same until a setting changes."""
+    return object()
+
+
 def available_isas() -> tuple[str, ...]:
     """Name the instruction sets that this machine can run, fastest first."""
     return processor.instruction_sets()

@@ -15,7 +15,6 @@ from mxops._cyx.memory import empty
 
 _MOST_PARTIAL_BYTES = 64 << 20
 _MOST_PARTIALS = 256
-_MOST_CACHE_ENTRIES = 4
 # As in the kernels' guard: the traits that it finds among an array's elements, and its ratio.
 _FRACTIONAL, _BOTH_SIGNS = 1, 2 | 4
 _DROWNING_RATIO = 256
@@ -29,30 +28,12 @@ def _band_plan(
     return plan
 
 
-def _suits_transform(plan: BandPlan, w: Buffer, cache: WeightCache) -> bool:
+def suits_transform(plan: BandPlan, w: Buffer, cache: WeightCache) -> bool:
     """Users rely on exact counts from integer weights, and on the sign from those of one sign."""
     traits: int | None = cache.get("traits")
     if traits is None:
         traits = cache["traits"] = plan.kernels.traits(w, True)
     return traits == _FRACTIONAL | _BOTH_SIGNS
-
-
-def _with_panels(plan: BandPlan, w: Buffer, cache: WeightCache) -> tuple[BandPlan, Buffer | None]:
-    """Give the packed weights, or else a plan whose jobs pack their own.
-
-    Those may be faster for one call, and only a second shows that the weights are worth keeping.
-    """
-    if plan.design.method.reads_weights:
-        return plan, w.astype(plan.kernels.REAL, copy=False)
-    panels: Buffer | None = cache.get(plan.packing)
-    if panels is None:
-        if len(cache) > _MOST_CACHE_ENTRIES:
-            cache.clear()
-        if not (plan.packing in cache and plan.affords_panels) and plan.self_packing:
-            cache[plan.packing] = None
-            return plan.self_packing, None
-        panels = cache[plan.packing] = plan.kernels.pack(plan.compiled, w)
-    return plan, panels
 
 
 def _correlate(
@@ -73,7 +54,7 @@ def _correlate(
         plan = _band_plan(geom, out.dtype, adjoint, False, False)
     if cache is None:
         cache = {}
-    if (plan.transformed and not _suits_transform(plan, w, cache)) or (
+    if (plan.transformed and not suits_transform(plan, w, cache)) or (
         plan.in_place and not source.flags.c_contiguous
     ):
         plan = _band_plan(geom, out.dtype, adjoint, False, False)
@@ -82,7 +63,7 @@ def _correlate(
         blocks.assign(out, 0 if bias is None else bias.reshape(-1, *[1] * trailing))
     if bias is not None and bias.itemsize == 2:
         bias = bias.astype(np.float32)
-    plan, panels = _with_panels(plan, w, cache)
+    plan, panels = plan.with_panels(w, cache)
     plan.kernels.convolve(plan.compiled, source, w, panels, bias, out)
 
 

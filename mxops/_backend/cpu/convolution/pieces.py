@@ -149,6 +149,10 @@ def _tile_for(
     return tile
 
 
+def is_whole(geom: ConvGeometry, adjoint: bool) -> bool:
+    return _tile_for(geom, None, adjoint) is None
+
+
 def _spans(start: int, stop: int, step: int) -> Iterator[slice]:
     return (slice(first, min(first + step, stop)) for first in range(start, stop, step))
 

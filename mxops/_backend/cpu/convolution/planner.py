@@ -11,7 +11,7 @@ from itertools import pairwise, product
 from math import inf, prod
 
 from mxops._backend.cpu.convolution.bands import Cut, ceil_div, cut_bands, even_size, round_up
-from mxops._backend.cpu.convolution.costs import effort_of, packing_cycles, total_cycles
+from mxops._backend.cpu.convolution.costs import Effort, effort_of, packing_cycles, total_cycles
 from mxops._backend.cpu.convolution.design import (
     LONGEST_SIDE,
     Design,
@@ -128,7 +128,7 @@ def _folds_into(schemes: tuple[Scheme, ...], depth: int, room: int) -> bool:
     )
 
 
-def _least_cycles(method: Method) -> float:
+def least_cycles(method: Method) -> float:
     problem, lanes = method.problem, method.vectors.lanes
     columns = problem.filters / lanes if method.target_planar else ceil_div(problem.filters, lanes)
     return _multiplies(method.schemes) * problem.groups * problem.depth * columns * PRICES.fma
@@ -175,9 +175,9 @@ def band_designs(method: Method, sizes: Iterable[int]) -> Iterator[Design]:
         seen = cuts
 
 
-def with_slabs(design: Design) -> Design:
+def with_slabs(design: Design, effort: Effort) -> Design:
     """Give a weight gradient as many slabs as it can have for a few percent of its time."""
-    effort, bands = effort_of(design), design.banding.bands
+    bands = design.banding.bands
     affordable = 0.05 * bands * (effort.unit + effort.source / design.panels) / effort.panel
     wanted = max(2, _JOBS_FOR_MANY_CORES // design.units)
     slabs = 1 << max(int(min(affordable, wanted)).bit_length() - 1, 0)
@@ -189,9 +189,8 @@ def with_slabs(design: Design) -> Design:
     return design._replace(bands_per_job=even_size(bands, min(longest, ceil_div(bands, slabs))))
 
 
-def shared_out(design: Design, threads: int) -> Priced:
+def shared_out(design: Design, effort: Effort, threads: int) -> Priced:
     """Choose how many units a job takes. More of them share the cost of its source."""
-    effort = effort_of(design)
     most = _LONGEST_JOB_CYCLES / (design.bands_per_job * (effort.source + effort.unit))
     if design.method.gradient:
         most = min(most, 4 * L2_BYTES / effort.panel_bytes)
@@ -209,14 +208,14 @@ def shared_out(design: Design, threads: int) -> Priced:
     )
 
 
-def _best_band(method: Method, sizes: Iterable[int], threads: int, packs: bool = False) -> Priced:
+def best_band(method: Method, sizes: Iterable[int], threads: int, packs: bool = False) -> Priced:
     best: Priced | None = None
     for design in band_designs(method, sizes):
         effort = effort_of(design)
         if best and effort.source_bytes + effort.unit_bytes > _LARGEST_BAND_BYTES:
             break
-        design = with_slabs(design) if method.gradient else design._replace(packs=packs)
-        priced = shared_out(design, threads)
+        design = with_slabs(design, effort) if method.gradient else design._replace(packs=packs)
+        priced = shared_out(design, effort, threads)
         if best is None or priced[0] < best[0]:
             best = priced
     assert best is not None
@@ -227,8 +226,8 @@ def choose_method(candidates: Iterable[Method], least: float = inf) -> Method | 
     """Give the cheapest method, if any takes under `least` cycles."""
     chosen = None
     for method in candidates:
-        if _least_cycles(method) < least:
-            cycles, design = _best_band(method, BAND_TILES[::2], threads=1)
+        if least_cycles(method) < least:
+            cycles, design = best_band(method, BAND_TILES[::2], threads=1)
             cycles += _PACKING_SHARE * packing_cycles(design, effort_of(design))
             if cycles < least:
                 least, chosen = cycles, method
@@ -237,12 +236,13 @@ def choose_method(candidates: Iterable[Method], least: float = inf) -> Method | 
 
 def choose_design(method: Method, threads: int, packs: bool = False) -> Design:
     # Bands order a weight gradient's sums, so there they suit the fewest threads that share work.
-    _, banded = _best_band(method, BAND_TILES, 2 if method.gradient else threads, packs)
+    _, banded = best_band(method, BAND_TILES, 2 if method.gradient else threads, packs)
     options = [
-        shared_out(banded._replace(width=width, depth_block=depth_block), threads)
+        banded._replace(width=width, depth_block=depth_block)
         for width, depth_block in product(widths(method), depth_blocks(method))
     ]
-    return min(options, key=lambda priced: priced[0])[1]
+    priced = (shared_out(option, effort_of(option), threads) for option in options)
+    return min(priced, key=lambda pair: pair[0])[1]
 
 
 def repair_design(design: Design) -> Design:

@@ -14,10 +14,12 @@ from mxops._backend.cpu.convolution.costs import effort_of, packing_cycles, tota
 from mxops._backend.cpu.convolution.design import Design, Form, Vectors
 from mxops._backend.cpu.convolution.problem import state_problem
 from mxops._backend.cpu.convolution.tables import Tables
+from mxops._backend.interface import Buffer, WeightCache
 from mxops._base.geometry import ConvGeometry
 
 _MOST_PACKED_BYTES = 96 << 20
 _NEGLIGIBLE_PACKING = 0.03
+_MOST_CACHE_ENTRIES = 4
 
 
 class BandPlan:
@@ -39,7 +41,7 @@ class BandPlan:
         packed_bytes = design.units * terms.panel_rows * design.width * method.vectors.itemsize
         self.affords_panels = packed_bytes <= _MOST_PACKED_BYTES
         # Plans that differ only in their bands, as for two batch sizes, share packed weights.
-        shapes = (method.problem[1:], tables.outputs, tables.taps, design.width, terms.panel_rows)
+        shapes = (method.problem[1:-1], tables.outputs, tables.taps, design.width, terms.panel_rows)
         rows = (terms.tap_slots, terms.piece_rows, terms.point_rows)
         self.packing = repr((kernels.__name__, shapes, rows))
 
@@ -54,6 +56,26 @@ class BandPlan:
         design = planner.choose_design(design.method, threads, packs=True)
         faster = total_cycles(design, effort_of(design), threads) < cycles + packing
         return BandPlan(design, self._dtype) if faster else None
+
+    def with_panels(
+        self, w: Buffer, cache: WeightCache, reused: bool = False
+    ) -> tuple[BandPlan, Buffer | None]:
+        """Give the packed weights, or else a plan whose jobs pack their own.
+
+        Those may be faster for one call, and only a second shows that the weights are `reused`.
+        """
+        if self.design.method.reads_weights:
+            return self, w.astype(self.kernels.REAL, copy=False)
+        panels: Buffer | None = cache.get(self.packing)
+        if panels is None:
+            if len(cache) > _MOST_CACHE_ENTRIES:
+                cache.clear()
+            kept = (reused or self.packing in cache) and self.affords_panels
+            if not kept and self.self_packing:
+                cache[self.packing] = None
+                return self.self_packing, None
+            panels = cache[self.packing] = self.kernels.pack(self.compiled, w)
+        return self, panels
 
 
 class LinePlan:

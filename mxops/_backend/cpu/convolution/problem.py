@@ -60,6 +60,7 @@ class Problem(NamedTuple):
     filters: int  # target channels in a group
     channels_last: bool
     weight_strides: WeightStrides
+    target_pitch: int = 0  # between channels-last pixels, if they are part of wider ones
 
     @property
     def covers_target(self) -> bool:

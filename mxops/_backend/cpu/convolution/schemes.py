@@ -7,6 +7,7 @@ stride one. The phases of a stride, and the parts of a long kernel, are both jus
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from mxops._backend.cpu.convolution.problem import Axis
@@ -22,6 +23,7 @@ _ERROR_GROWTH = {
     10: (11.9, 12.0, 12.6, 13.4, 14.5, 16.1, 18.2, 21.7),
 }
 _LONGEST_TRANSFORMED_KERNEL = 1024
+_SCHEMES_KEPT = 256
 MISSING = -1
 
 
@@ -61,6 +63,7 @@ def live_points(piece: Piece, points: int) -> range:
     return range(has_zero and first == MISSING, points - (last == MISSING))
 
 
+@lru_cache(_SCHEMES_KEPT)
 def scheme_for(axis: Axis, outputs: int = 1, taps: int = 1, spacing: int = 1) -> Scheme:
     step = spacing * axis.source_scale
     starts: dict[int, int] = {}

@@ -56,6 +56,7 @@ class Sheet:
         channels = problem.groups * (problem.depth if by_depth else problem.filters)
         unit_channels = design.depth_block if by_depth else min(design.width, problem.filters)
         sizes = [axis.source if is_source else axis.target for axis in problem.axes]
+        channels = channels if is_source else problem.target_pitch or channels
         pixel_stride = channels if problem.channels_last else 1
         self._strides = [prod(sizes[i + 1 :]) * pixel_stride for i in range(AXES)]
         self._strides[0] = prod(sizes[1:]) * channels

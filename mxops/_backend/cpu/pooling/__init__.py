@@ -30,7 +30,8 @@ def _forward(problem: Problem) -> Any:
 
 
 @runtime.cached_per_settings
-def _pool(geom: PoolGeometry, dtype: np.dtype[Any]) -> Any:
+def pool_for(geom: PoolGeometry, dtype: np.dtype[Any]) -> Any:
+    """Give the function `pool(x, out)`."""
     return _forward(Problem.of(geom, dtype)).pool
 
 
@@ -52,7 +53,7 @@ def _pool_select(geom: PoolGeometry, dtype: np.dtype[Any]) -> Any:
 
 
 def pool(geom: PoolGeometry, x: Buffer, out: Buffer) -> None:
-    _pool(geom, out.dtype)(x, out)
+    pool_for(geom, out.dtype)(x, out)
 
 
 def pool_grad(geom: PoolGeometry, x: Buffer | None, dy: Buffer, out: Buffer) -> None:
