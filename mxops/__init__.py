@@ -43,6 +43,7 @@ nd, np, npx, rnd = ndarray, numpy, numpy_extension, random
 
 # The other modules load on first use, which keeps `import mxops` quick.
 _MODULES = {module.name: module.name for module in _pkgutil.iter_modules(__path__)} | {
+    "amp": "contrib.amp",
     "img": "image",
     "init": "initializer",
     "kv": "kvstore",

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mxops._base.attributes import parse_ints
-from mxops._base.errors import ArgumentError, ArgumentTypeError, MXNetError
+from mxops._base.errors import ArgumentError, ArgumentTypeError, MissingExtraError
 from mxops._base.geometry import Shape
 from mxops._graph.nodes import Entry, Node, ordered, variables
 from mxops.symbol import Symbol
@@ -31,10 +31,6 @@ _COLOURS = {
 }
 _OTHER_COLOUR = "#fccde5"
 _BOX = {"shape": "box", "fixedsize": "true", "width": "1.3", "height": "0.8034", "style": "filled"}
-
-
-class MissingExtraError(MXNetError, ImportError):
-    """An optional dependency is not installed."""
 
 
 def _nodes_of(symbol: Any) -> list[Node]:

@@ -20,6 +20,8 @@ DOCS = Path(__file__).parents[1] / "docs"
         ("porting.md", ["[('accuracy', 1.0)]"]),
         ("symbols.md", ["['x', 'fc_weight', 'fc_bias'] [(4, 3), (2, 3), (2,)]", "[4. 4.]"]),
         ("training.md", []),
+        ("data.md", ["[((4, 3, 32, 32), 0), ((4, 3, 32, 32), 2)]"]),
+        ("module.md", ["[1.]"]),
         ("gpu.md", ["16.0"]),
         ("large-tensors.md", ["[0. 7.]"]),
         ("operators.md", ["(8, 16, 32, 32) (8, 4, 64, 64)"]),

@@ -20,7 +20,7 @@ autograd ndarray numpy numpy_extension
 executor operator profiler random symbol
 image initializer io kvstore lr_scheduler metric optimizer recordio
 callback model module monitor rnn visualization
-gluon
+executor_manager gluon
 contrib convert onnx
 _alias __init__
 __main__ _commands test_utils

@@ -41,6 +41,10 @@ class ValuesNeededError(MXNetError):
     """A shape cannot be inferred, because it depends on values."""
 
 
+class MissingExtraError(MXNetError, ImportError):
+    """An optional dependency is not installed."""
+
+
 class ExchangeError(MXNetError, BufferError):
     """An array cannot be shared with another library."""
 

@@ -28,7 +28,6 @@ _CONTRIB = {
 MISSING: dict[str, dict[str, str]] = {
     "mxops": {
         _NATIVE: "api container library rtc th torch tvmop",
-        "mx.mod.Module has replaced it": "executor_manager",
         "it draws with an old Bokeh": "notebook",
     },
     "mxops.autograd": {"the tape holds no symbols": "get_symbol"},

@@ -111,7 +111,7 @@ def deliver(found: dict[Variable, Array | None]) -> None:
         if gradient is not None and gradient._storage in targets:  # a `.grad` was a head gradient
             found[variable] = Array(copy_of(gradient._data), gradient._device)
     for variable, gradient in found.items():
-        target = variable.grad
+        target, variable.fresh = variable.grad, True
         if target._device._gpu is not None:
             _backend.of(target._device)
         mark_written(target)  # first, since Ctrl-C can leave it half written

@@ -93,12 +93,13 @@ Edge = tuple[Node, int]  # a node, and which of its outputs
 class Variable(Node):
     """A leaf, with the array that receives its gradient."""
 
-    __slots__ = ("grad", "grad_req")
+    __slots__ = ("fresh", "grad", "grad_req")
 
     def __init__(self, grad: Array, grad_req: str) -> None:
         super().__init__([(grad.shape, grad._dtype)], ())
         self.grad = grad
         self.grad_req = grad_req
+        self.fresh = False  # a backward pass has set `grad` since a trainer last used it
 
 
 def live_edge(array: Array) -> Edge | None:

@@ -170,7 +170,7 @@ TRAITS: dict[str, Traits] = {
     ),
     "GroupNorm": Traits(
         outputs=_also("output_mean_var", "mean", "std"),
-        shapes=lambda a, _: dict.fromkeys(("gamma", "beta"), (a["num_groups"],)),
+        shapes=weights.of_group_norm,
     ),
     "LeakyReLU": Traits(
         present={"gamma": lambda a: a["act_type"] == "prelu"},

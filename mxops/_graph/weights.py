@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from mxops._base import modes
 from mxops._base.attributes import parse_bool, parse_int, parse_ints
 from mxops._base.geometry import Shape
 from mxops._ops.recurrent.layers import parse_network
@@ -50,6 +51,12 @@ def per_channel(*names: str) -> Callable[[Attributes, Shapes], Shapes]:
         )
 
     return shapes
+
+
+def of_group_norm(a: Attributes, known: Shapes) -> Shapes:
+    """MXNet 1 has a scale for each group, and 2 for each channel."""
+    size = known.get("data", ())[1:2] if modes.current().array else (a["num_groups"],)
+    return {"gamma": size, "beta": size}
 
 
 def of_prelu(a: Attributes, known: Shapes) -> Shapes:

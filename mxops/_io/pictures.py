@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mxops._base.errors import ArgumentError, FormatError, MXNetError
+from mxops._base.errors import ArgumentError, FormatError, MissingExtraError
 
 Pixels = NDArray[Any]
 
@@ -19,16 +19,12 @@ _NEAREST, _LINEAR, _CUBIC, _AREA, _LANCZOS = range(5)
 _BY_SIZE, _AT_RANDOM = 9, 10
 
 
-class MissingOpenCVError(MXNetError, ImportError):
-    """OpenCV is not installed."""
-
-
 @functools.cache
 def opencv() -> Any:
     try:
         import cv2
     except ImportError as error:
-        raise MissingOpenCVError(
+        raise MissingExtraError(
             f"pictures need OpenCV: pip install 'mxops[image]' ({error})"
         ) from None
     return cv2

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mxops._base.errors import UnsupportedError
+from mxops._base.errors import MissingExtraError
 
 __all__ = ["LogMetricsCallback"]
 
@@ -16,7 +16,7 @@ class LogMetricsCallback:
         try:
             from tensorboardX import SummaryWriter
         except ImportError:
-            raise UnsupportedError("LogMetricsCallback needs `pip install tensorboardX`") from None
+            raise MissingExtraError("LogMetricsCallback needs `pip install tensorboardX`") from None
         self.prefix, self.summary_writer = prefix, SummaryWriter(logging_dir)
 
     def __call__(self, param: Any) -> None:

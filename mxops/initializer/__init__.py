@@ -2,12 +2,14 @@
 
 from mxops.initializer._base import InitDesc, Initializer, Load, Mixed, alias, create, register
 from mxops.initializer._fixed import Bilinear, Constant, LSTMBias, One, Zero
+from mxops.initializer._fused_cell import FusedRNN
 from mxops.initializer._random import MSRAPrelu, Normal, Orthogonal, Uniform, Xavier
 from mxops.initializer._recurrent import RNNFused
 
 __all__ = [
     "Bilinear",
     "Constant",
+    "FusedRNN",
     "InitDesc",
     "Initializer",
     "LSTMBias",

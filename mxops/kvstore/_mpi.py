@@ -11,15 +11,11 @@ import numpy as np
 
 from mxops._backend.interface import Buffer
 from mxops._base.dtypes import accumulator
-from mxops._base.errors import MXNetError
+from mxops._base.errors import MissingExtraError, MXNetError
 from mxops._core.storage import moved
 from mxops.kvstore.kvstore import KVStore
 
 _MOST_AT_ONCE = 2**30  # before MPI 4, counts have 32 bits
-
-
-class _NoMPIError(MXNetError, ImportError):
-    """mpi4py, or the MPI library beneath it, is missing."""
 
 
 @functools.cache
@@ -27,7 +23,7 @@ def _started() -> Any:
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
-        raise _NoMPIError(
+        raise MissingExtraError(
             f"a distributed kvstore needs `pip install mxops[mpi]` and an MPI library: {error}"
         ) from error
     report = sys.excepthook

@@ -35,19 +35,22 @@ def scoped_attrs(attr: Mapping[str, str] | None) -> dict[str, str]:
 
 def _by_name(schema: Schema, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
     """Move positionals among the keywords, except the arrays of an operator that takes many."""
-    if schema.variadic:
-        return list(args[0] if schema.listed and args else args)
-    # Symbols alone go to the inputs that the attributes ask for, with no gap.
-    if all(hasattr(value, "_heads") for value in args):
-        return list(args)
-    names = list(schema.signature.parameters)
+    if schema.listed:
+        arrays, args, names = list(args[0] if args else ()), args[1:], schema.leading
+    elif schema.variadic:
+        count = next((i for i, x in enumerate(args) if hasattr(x, "_heads")), 0)
+        arrays, args, names = list(args[count:]), args[:count], schema.leading
+    elif all(hasattr(value, "_heads") for value in args):
+        return list(args)  # for the inputs that the attributes ask for, with no gap
+    else:
+        arrays, names = [], list(schema.signature.parameters)
     if len(args) > len(names):
         raise ArgumentTypeError("too many positional arguments")
     for name, value in zip(names, args, strict=False):
         if name in kwargs:
             raise ArgumentTypeError(f"{name} is given twice")
         kwargs[name] = value
-    return []
+    return arrays
 
 
 def _as_text(schema: Schema, options: Mapping[str, Any]) -> dict[str, str]:

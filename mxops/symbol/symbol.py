@@ -33,6 +33,7 @@ from mxops._graph.nodes import (
     variables,
     with_underscores,
 )
+from mxops._graph.numpy_spellings import for_mxnet, from_mxnet
 from mxops._graph.schema import schema_of
 from mxops._io.atomic import replacing
 from mxops._ops.internal import REVERSIBLE
@@ -340,7 +341,8 @@ class Symbol:
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
         """Give the graph as JSON, by default without the casts of mixed precision."""
-        return codec.dumps(rebuilt(self._heads, _past_cast) if remove_amp_cast else self._heads)
+        heads = rebuilt(self._heads, _past_cast) if remove_amp_cast else self._heads
+        return for_mxnet(codec.dumps(heads))
 
     def save(self, fname: str | os.PathLike[str], remove_amp_cast: bool = True) -> None:
         """Write the graph as JSON. A failed save leaves the old file whole."""
@@ -364,10 +366,10 @@ def load_json(json_str: str) -> Symbol:
     with blaming("load_json"):
         if not isinstance(json_str, (str, bytes)):
             raise ArgumentTypeError(f"json_str must be text, got {type(json_str).__name__}")
-        return Symbol(codec.loads(json_str))
+        return Symbol(codec.loads(from_mxnet(json_str)))
 
 
 def load(fname: str | os.PathLike[str]) -> Symbol:
     """Read a graph from a `-symbol.json` file of any version of MXNet."""
     with blaming("load", fname):
-        return Symbol(codec.loads(parse_path(fname).read_bytes()))
+        return Symbol(codec.loads(from_mxnet(parse_path(fname).read_bytes())))
