@@ -40,6 +40,7 @@ from mxops.util import (
 __version__ = "0.1.0"
 
 nd, np, npx, rnd = ndarray, numpy, numpy_extension, random
+vars(nd).update(np=np, npx=npx)  # for the `F.np` and `F.npx` of Gluon blocks
 
 # The other modules load on first use, which keeps `import mxops` quick.
 _MODULES = {module.name: module.name for module in _pkgutil.iter_modules(__path__)} | {

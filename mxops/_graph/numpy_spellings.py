@@ -6,13 +6,13 @@ MXNet has a node for each place that a scalar can take, where we have an attribu
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
 from mxops._base.errors import MXNetError
 from mxops._graph.schema import is_known, is_metadata, schema_of
 from mxops._graph.text import from_text
-from mxops._graph.traits import TRAITS, Attributes, Traits
 
 Attrs = dict[str, str]
 Respelling = Callable[[str, Attrs, int], tuple[str, Attrs]]
@@ -27,6 +27,7 @@ _OURS = {
 }
 _THEIRS = {"_npi_divide": "_npi_true_divide", "_npi_abs": "_npi_absolute"}
 _THEIRS |= {f"_npi_{name}": f"_np_{name}" for name in ("sum", "max", "min", "prod", "any", "all")}
+_WORTH_READING = '"_np|"_copyto'
 _PREFIXES = ("_npi_", "_np_", "_npx_")
 _ATTRIBUTES = {"_npi_concatenate": {"dim": "axis"}, "_npi_full": {"value": "fill_value"}}
 # Notes for MXNet's own kernels, each with the values at which it changes no result.
@@ -35,15 +36,6 @@ _IDLE |= {"repeat": ("1",), "reflect_type": ("even",)}
 _COMMUTING = ("add", "multiply", "maximum", "minimum", "equal", "not_equal", "hypot")
 _MIRRORED = {"less": "greater", "less_equal": "greater_equal"}
 _MIRRORED |= {b: a for a, b in _MIRRORED.items()} | {name: name for name in _COMMUTING}
-
-
-def _parts(a: Attributes) -> list[str]:
-    cuts = a["indices_or_sections"]
-    return [f"output{i}" for i in range(len(cuts) + 1 if isinstance(cuts, tuple) else cuts)]
-
-
-for _name in ("split", "array_split", "hsplit", "vsplit", "dsplit"):
-    TRAITS.setdefault(f"_npi_{_name}", Traits(outputs=_parts))
 
 
 def _our_name(op: str) -> str:
@@ -127,6 +119,10 @@ def _respelled(text: str | bytes, respell: Respelling) -> str:
 def from_mxnet(text: Any) -> Any:
     """Respell a graph for `codec.loads`, which is left to explain any that is damaged."""
     try:
+        if not re.search(
+            _WORTH_READING if isinstance(text, str) else _WORTH_READING.encode(), text
+        ):
+            return text
         return _respelled(text, _read)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, MXNetError):
         return text

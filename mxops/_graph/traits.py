@@ -286,6 +286,9 @@ TRAITS |= _shared(
     "moments _linalg_gelqf _linalg_syevd _linalg_slogdet _contrib_box_encode "
     "_contrib_bipartite_matching _contrib_hawkesll",
 )
+TRAITS |= _shared(
+    Traits(outputs=_split_count), "_npi_split _npi_array_split _npi_hsplit _npi_vsplit _npi_dsplit"
+)
 TRAITS |= _shared(Traits(outputs=_always("output0")), "sort _linalg_det _contrib_box_nms")
 TRAITS |= _shared(
     Traits(same_shape=True),

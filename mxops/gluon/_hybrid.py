@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from mxops import ndarray, numpy, numpy_extension, symbol
+from mxops import ndarray, numpy, symbol
 from mxops._base.devices import Context, current_context
 from mxops._base.errors import ArgumentError, DeviceError, MXNetError, UnsupportedError
 from mxops._core.registry import tracing
 from mxops._frontend.files import PathLike, blaming
 from mxops._graph.nodes import Node
-from mxops._graph.numpy_spellings import for_mxnet
 from mxops._io.atomic import replacing
 from mxops.gluon._block import Block
 from mxops.gluon._common import DeferredInitializationError
@@ -26,12 +25,7 @@ from mxops.gluon._reports import descendants
 from mxops.gluon._scopes import Hook
 from mxops.gluon._tracing import Graph, input_form, input_variables, tensors_in, with_tensors
 from mxops.ndarray import NDArray
-from mxops.symbol import numpy as symbolic_numpy
-from mxops.symbol import numpy_extension as symbolic_numpy_extension
 from mxops.symbol.symbol import Symbol
-
-vars(ndarray).update(np=numpy, npx=numpy_extension)  # for `F.np` and `F.npx`
-vars(symbol).update(np=symbolic_numpy, npx=symbolic_numpy_extension)
 
 # How MXNet's engine was to lay out memory and work, and the fusions that leave results the same.
 _HINTS = """
@@ -291,6 +285,6 @@ class HybridBlock(Block):
             return graph.output, arrays
         names = f"{path}-symbol.json", f"{path}-{epoch:04d}.params"
         with blaming("export", names[0]), replacing(Path(names[0])) as file:
-            file.write(for_mxnet(graph.output.tojson(remove_amp_cast)).encode())
+            file.write(graph.output.tojson(remove_amp_cast).encode())
         save_arrays(names[1], arrays)
         return names

@@ -38,26 +38,6 @@ def shape_is_known(shape: Shape | None) -> bool:
     return shape is not None and all(size > 0 for size in shape)
 
 
-class _Leaf(Variable):
-    """A variable that is `fresh` once a backward pass has reached it, and so asked what to do."""
-
-    __slots__ = ("_request", "fresh")
-
-    @property
-    def grad_req(self) -> str:
-        self.fresh = True
-        return self._request
-
-    @grad_req.setter
-    def grad_req(self, request: str) -> None:
-        self._request, self.fresh = request, False
-
-
-def leaf_of(array: Any) -> _Leaf | None:
-    edge = array._edge
-    return edge[0] if edge and type(edge[0]) is _Leaf else None
-
-
 def _as_array(values: Any, dtype: DTypeLike) -> Any:
     if isinstance(values, FrontArray):
         return values
@@ -251,7 +231,7 @@ class Parameter:
 
     def _mark(self) -> None:
         for array, grad in zip(self._data, self._grad, strict=True):
-            array._edge = _Leaf(grad, self._grad_req), 0
+            array._edge = Variable(grad, self._grad_req), 0
 
     def _load_init(
         self, data: Any, ctx: Devices, cast_dtype: bool = False, dtype_source: str = "current"

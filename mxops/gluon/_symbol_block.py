@@ -11,11 +11,9 @@ import numpy as np
 from mxops import symbol
 from mxops._base.dtypes import DTypeLike, accumulator, parse_dtype
 from mxops._base.errors import ArgumentError
-from mxops._frontend.files import PathLike, blaming, parse_path
-from mxops._graph import codec
+from mxops._frontend.files import PathLike
 from mxops._graph.inference import infer_dtypes
 from mxops._graph.nodes import Entry, ordered, variables
-from mxops._graph.numpy_spellings import from_mxnet
 from mxops._graph.text import from_text
 from mxops.gluon._common import Devices, MismatchError, takes_device
 from mxops.gluon._families import ambient, converted
@@ -79,8 +77,7 @@ class SymbolBlock(HybridBlock):
         ignore_extra: bool = False,
     ) -> SymbolBlock:
         """Load what `export` or a checkpoint wrote, in any version of MXNet."""
-        with blaming("imports", symbol_file):
-            output = Symbol(codec.loads(from_mxnet(parse_path(symbol_file).read_bytes())))
+        output = symbol.load(symbol_file)
         names = [input_names] if isinstance(input_names, str) else input_names
         dtype = np.float32 if param_file is None else None
         block = SymbolBlock(output, [symbol.var(name, dtype=dtype) for name in names])

@@ -11,10 +11,11 @@ from mxops import kvstore as kvstores
 from mxops import optimizer as optimizers
 from mxops._base.devices import Context
 from mxops._base.errors import ArgumentError, MXNetError
+from mxops._core.tape import variable_of
 from mxops._frontend.files import PathLike, blaming, parse_path
 from mxops._io.atomic import replacing
 from mxops.gluon._common import MismatchError
-from mxops.gluon._parameter import Parameter, leaf_of
+from mxops.gluon._parameter import Parameter
 from mxops.gluon._parameter_dict import ParameterDict
 
 __all__ = ["Trainer"]
@@ -201,7 +202,7 @@ class Trainer:
             if param._grad_req == "null" or (ignore_stale_grad and param._data is None):
                 continue
             for position, array in enumerate(param._data or param.list_data()):
-                leaf = leaf_of(array)
+                leaf = variable_of(array)
                 if leaf is None or leaf.fresh:
                     due.append((position, index, param, leaf))
                 elif not ignore_stale_grad:

@@ -8,6 +8,8 @@ from mxops.symbol import _internal as _internal
 from mxops.symbol import contrib as contrib
 from mxops.symbol import image as image
 from mxops.symbol import linalg as linalg
+from mxops.symbol import numpy as numpy
+from mxops.symbol import numpy_extension as numpy_extension
 from mxops.symbol import op as op
 from mxops.symbol import random as random
 from mxops.symbol._builders import *  # noqa: F403
@@ -25,4 +27,5 @@ for _name in (*_FLUENT, "reshape", "flatten", "expand_dims", "squeeze", "transpo
     if _name in globals():
         setattr(Symbol, _name, globals()[_name])
 
+np, npx = numpy, numpy_extension
 __getattr__ = _refusing(__name__)

@@ -16,7 +16,6 @@ from mxops._base.errors import UnsupportedError
 from mxops._core.array import Array
 from mxops._core.registry import Operator, intercepting
 from mxops._frontend.nests import map_leaves
-from mxops._graph import numpy_spellings as _numpy_spellings  # noqa: F401  (it adds traits)
 from mxops.symbol._calls import indexed, node_of
 from mxops.symbol.symbol import Symbol, apply
 
