@@ -6,7 +6,7 @@ Otherwise each channel is cut into parts by its shape alone, whose sums are merg
 
 include "elements.pxi"
 
-from libc.math cimport isfinite
+from libc.math cimport isfinite, sqrt
 
 from mxops._cyx.memory cimport Block, lease
 
@@ -27,7 +27,7 @@ cdef void reduce_tile(const void *context, index_t job, void *scratch) noexcept 
     summarise(call, &tile, <Tally *>scratch)
     if call.parts == 1:
         write_results(call, tile.channels, sums)
-        if call.job == GRADIENT:
+        if call.out.data:
             apply_tile(context, job, scratch)
         return
     part = tile.outer.first // call.outer_tile * ceil_div(call.inner, call.inner_tile)
@@ -42,7 +42,7 @@ cdef inline real *reals_of(vector) noexcept:
 
 cdef int run(
     Job job, cnp.ndarray x, dy, out, mean, scale, shift, bint batch_stats, first_result,
-    second_result,
+    second_result, bint rectifies=False, beta=None, double eps=0,
 ) except -1:
     cdef Call call
     cdef Block memory
@@ -50,6 +50,7 @@ cdef int run(
     cdef index_t jobs, part, channel
     cdef double work = <double>cnp.PyArray_SIZE(x) * 4.0 / LANES
     call.job, call.batch_stats = job, batch_stats
+    call.rectifies, call.beta, call.eps = rectifies, reals_of(beta), eps
     call.x, call.dy, call.out = array_of(x), array_of(dy), array_of(out)
     call.outer, call.channels, call.inner = shape_of(x, 0), shape_of(x, 1), shape_of(x, 2)
     call.mean, call.scale, call.shift = reals_of(mean), reals_of(scale), reals_of(shift)
@@ -83,3 +84,11 @@ def normalize(x, mean, scale, shift, out):
 
 def batch_norm_grad(x, dy, mean, inverse_std, gamma, batch_stats, dx, dgamma, dbeta):
     run(GRADIENT, x, dy, dx, mean, inverse_std, gamma, batch_stats, dbeta, dgamma)
+
+
+def rectified_norm(x, residual, gamma, beta, eps, mean, variance, out):
+    run(MOMENTS, x, residual, out, None, gamma, beta, False, mean, variance, True, None, eps)
+
+
+def rectified_norm_grad(x, dy, mean, inverse_std, gamma, beta, dx, dgamma, dbeta):
+    run(GRADIENT, x, dy, dx, mean, inverse_std, gamma, True, dbeta, dgamma, True, beta)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from mxops._base import modes
 from mxops._base.attributes import parse_ints
-from mxops._base.errors import MXNetError, blame
 from mxops._core.array import Array
-from mxops._core.registry import observed, observers
+from mxops._core.registry import observers
 from mxops._core.tape import state
+from mxops._graph.calling import run_node
 from mxops._graph.inference import ShapeInference
 from mxops._graph.nodes import Entry, Node, ordered
-from mxops._graph.passes import Programs
+from mxops._graph.passes import Programs, Rectifier, rectifiers
 from mxops._ops.copies import copy
 
 Monitor = Callable[[Node, Sequence[Array], Sequence[Array]], None]  # is shown inputs and outputs
@@ -21,31 +22,24 @@ Monitor = Callable[[Node, Sequence[Array], Sequence[Array]], None]  # is shown i
 
 class _Step(NamedTuple):
     node: Node
+    run: Callable[..., Sequence[Array]]
     inputs: list[int]
     outputs: slice
     spent: list[int]  # values that no later step reads
 
 
 class Plan:
-    """A graph as a function from its `variables` to its outputs."""
+    """A graph as a function from its `variables` to its outputs.
+
+    It is optimised, unless a monitor or a profiler is there to see each operator.
+    """
 
     def __init__(self, heads: Sequence[Entry]) -> None:
-        self.nodes = ordered(heads)
+        self.nodes, self._heads = ordered(heads), heads
         self.variables = [node for node in self.nodes if node.op is None]
-        calls = [node for node in self.nodes if node.op]
+        self._calls = calls = [node for node in self.nodes if node.op]
         entries = [entry for node in self.variables + calls for entry in node.outputs]
-        slots = {entry: slot for slot, entry in enumerate(entries)}
-        self._blanks = [None] * (len(slots) - len(self.variables))
-        self._heads = [slots[entry] for entry in heads]
-        self._steps: list[_Step] = []
-        needed = set(self._heads)
-        for node in reversed(calls):
-            inputs, first = [slots[entry] for entry in node.inputs], slots[Entry(node)]
-            outputs = range(first, first + len(node.call.outputs))
-            spent = list({*inputs, *outputs} - needed)
-            self._steps.append(_Step(node, inputs, slice(outputs.start, outputs.stop), spent))
-            needed.update(inputs)
-        self._steps.reverse()
+        self._slots = {entry: slot for slot, entry in enumerate(entries)}
         # Such as the first state of a recurrent layer, which takes its batch size from the data.
         self._open_sources = [
             node
@@ -57,23 +51,45 @@ class Plan:
 
     def __call__(self, arrays: Sequence[Array], monitor: Monitor | None = None) -> list[Array]:
         if monitor or observers:
-            return self._interpret(arrays, monitor)
-        if state.recording or state.training:
+            return self._interpret(self._plain_steps, arrays, monitor)
+        if state.training:
             self._programs.forget_weights()
-        elif program := self._programs.find(arrays):
+            return self._interpret(self._training_steps, arrays)
+        if not state.recording and (program := self._programs.find(arrays)):
             return program(arrays)
-        return self._interpret(arrays)
+        return self._interpret(self._plain_steps, arrays)
 
-    def _interpret(self, arrays: Sequence[Array], monitor: Monitor | None = None) -> list[Array]:
-        values: list[Any] = [*arrays, *self._blanks]
+    @cached_property
+    def _plain_steps(self) -> list[_Step]:
+        return self._steps([])
+
+    @cached_property
+    def _training_steps(self) -> list[_Step]:
+        return self._steps(rectifiers(self.nodes, self._heads))
+
+    def _steps(self, groups: Sequence[Rectifier]) -> list[_Step]:
+        """List the steps. A group takes the place of its last node."""
+        slots, grouped = self._slots, {node: group for group in groups for node in group.nodes}
+        steps, needed = [], {slots[entry] for entry in self._heads}
+        for node in reversed(self._calls):
+            group = grouped.get(node)
+            if group and node is not group.nodes[-1]:
+                continue
+            inputs, first = [slots[x] for x in (group or node).inputs], slots[Entry(node)]
+            outputs = slice(first, first + len(node.call.outputs))
+            spent = list({*inputs, *range(first, outputs.stop)} - needed)
+            steps.append(_Step(node, group or partial(run_node, node), inputs, outputs, spent))
+            needed.update(inputs)
+        return steps[::-1]
+
+    def _interpret(
+        self, steps: Sequence[_Step], arrays: Sequence[Array], monitor: Monitor | None = None
+    ) -> list[Array]:
+        values: list[Any] = [*arrays, *[None] * (len(self._slots) - len(arrays))]
         overrides = self._overrides(arrays)
-        for node, inputs, outputs, spent in self._steps:
-            run: Any = observed(node.op or "", node.call.run) if observers else node.call.run
+        for node, run, inputs, outputs, spent in steps:
             operands = [values[slot] for slot in inputs]
-            try:
-                results = run(operands, **overrides[node]) if node in overrides else run(operands)
-            except (MXNetError, MemoryError) as error:
-                raise node.blamed(blame("", error)) from None
+            results = run(operands, **overrides[node]) if node in overrides else run(operands)
             if monitor:
                 monitor(node, operands, results)
             values[outputs] = results[: outputs.stop - outputs.start]
@@ -82,7 +98,7 @@ class Plan:
             del operands, results
         shared = set(range(len(arrays)))
         heads = []
-        for slot in self._heads:
+        for slot in map(self._slots.__getitem__, self._heads):
             heads.append(copy(values[slot]) if slot in shared else values[slot])
             shared.add(slot)
         return heads

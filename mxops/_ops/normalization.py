@@ -98,7 +98,7 @@ class BatchNorm(Kernel):
 
 
 @cached_plan
-def _plan_batch_norm(
+def plan_batch_norm(
     data: Spec, parameters: tuple[Spec, ...], axis: Any, eps: Any, momentum: Any, *flags: Any
 ) -> tuple[int, Shape, float, float, list[bool]]:
     shape, dtype = data
@@ -115,6 +115,13 @@ def _plan_batch_norm(
         parse_float("momentum", momentum),
         switches,
     )
+
+
+def follow(moving: Array, batch: Buffer, momentum: float) -> None:
+    """Update a moving statistic."""
+    old = moving._data.astype(batch.dtype, copy=False)
+    moving._data[...] = momentum * old + (1 - momentum) * batch
+    mark_written(moving)
 
 
 @operator("BatchNorm")
@@ -145,7 +152,7 @@ def batch_norm(
     parameters = tuple(map(spec_of, (gamma, beta, moving_mean, moving_var)))
     flags = fix_gamma, use_global_stats, output_mean_var
     axis, collapsed, eps, momentum, (fix_gamma, use_global_stats, output_mean_var) = (
-        _plan_batch_norm(spec_of(data), parameters, axis, eps, momentum, *flags)
+        plan_batch_norm(spec_of(data), parameters, axis, eps, momentum, *flags)
     )
     if any(x._device is not data._device for x in (gamma, beta, moving_mean, moving_var)):
         require_together(data=data, gamma=gamma, beta=beta, mean=moving_mean, var=moving_var)
@@ -157,9 +164,8 @@ def batch_norm(
             require_mutable("moving_mean", moving_mean)
             require_mutable("moving_var", moving_var)
             backend.channel_moments(data._data.reshape(collapsed), mean, variance)
-            for moving, batch in (moving_mean, mean), (moving_var, variance):
-                moving._data[...] = momentum * moving._data.astype(wide) + (1 - momentum) * batch
-                mark_written(moving)
+            follow(moving_mean, mean, momentum)
+            follow(moving_var, variance, momentum)
         inverse_std = 1 / np.sqrt(variance + eps)
     scale = ones_like(gamma, wide) if fix_gamma else as_dtype(gamma, wide)
     normalize = BatchNorm(axis, collapsed, eps, batch_stats, mean, inverse_std)

@@ -193,7 +193,7 @@ def test_errors_name_their_node(rng):
 
 def test_shapes_may_depend_on_values(rng):
     plan, arrays = filled(block(), rng, data=SHAPE)
-    rows = sym.Symbol(plan._programs._heads).reshape((-1, 7))
+    rows = sym.Symbol(plan._heads).reshape((-1, 7))
     kept = sym.relu(sym.contrib.boolean_mask(rows, rows.sum(axis=1) > 3) - 1)
     for _ in range(2):
         arrays[0][:] = rng.standard_normal(SHAPE)

@@ -6,18 +6,22 @@ cdef struct Affine:
     real slope[MOST_COLUMNS]
     real offset[MOST_COLUMNS]
     real gain[MOST_COLUMNS]
+    real beta[MOST_COLUMNS]
 
 cdef struct Coefficients:
-    vec centre, slope, offset, gain
+    vec centre, slope, offset, gain, beta
 
 
 cdef void list_affine(const Call *call, Span channels, Affine *affine) noexcept nogil:
     cdef double share = 1 / (<double>call.outer * <double>call.inner), centre, slope, offset, gain
     cdef index_t repeats = columns_per_channel(call), column = 0, channel, _
     for channel in range(channels.first, end_of(channels)):
-        centre, slope, offset = call.mean[channel], call.scale[channel], call.shift[channel]
+        centre = call.first_result[channel] if call.job == MOMENTS else call.mean[channel]
+        slope, offset = call.scale[channel], call.shift[channel]
         gain = slope * offset
-        if call.batch_stats:
+        if call.job == MOMENTS:
+            slope, gain = slope / sqrt(call.second_result[channel] + call.eps), 1
+        elif call.batch_stats:
             slope *= -gain * share * call.second_result[channel]
             offset = -gain * share * call.first_result[channel]
         elif call.job == GRADIENT:  # `apply_as` then reads dy in the place of x
@@ -25,6 +29,7 @@ cdef void list_affine(const Call *call, Span channels, Affine *affine) noexcept 
         for _ in range(repeats):
             affine.centre[column], affine.slope[column] = <real>centre, <real>slope
             affine.offset[column], affine.gain[column] = <real>offset, <real>gain
+            affine.beta[column] = call.beta[channel] if call.beta else 0
             column += 1
 
 
@@ -34,20 +39,24 @@ cdef inline Coefficients coefficients_of(
     if across:
         return Coefficients(
             load(affine.centre + column), load(affine.slope + column),
-            load(affine.offset + column), load(affine.gain + column),
+            load(affine.offset + column), load(affine.gain + column), load(affine.beta + column),
         )
     return Coefficients(
         splat(affine.centre[column]), splat(affine.slope[column]),
-        splat(affine.offset[column]), splat(affine.gain[column]),
+        splat(affine.offset[column]), splat(affine.gain[column]), splat(affine.beta[column]),
     )
 
 
 cdef inline void apply_vector(
     const Call *call, index_t at, int lanes, Coefficients by
 ) noexcept nogil:
-    cdef vec value = (read_part(call.x, at, lanes) - by.centre) * by.slope + by.offset
-    if call.batch_stats:
-        value += read_part(call.dy, at, lanes) * by.gain
+    cdef vec dy, deviation = read_part(call.x, at, lanes) - by.centre
+    cdef vec value = deviation * by.slope + by.offset
+    if call.dy.data:
+        dy = read_part(call.dy, at, lanes)
+        value += (gated(dy, deviation, Gate(by.centre, by.gain, by.beta)) if call.beta else dy) * by.gain
+    if call.rectifies and not call.beta:
+        value = larger(splat(0), value)
     write_part(call.out, at, value, lanes)
 
 
@@ -67,7 +76,7 @@ cdef inline void apply_run(
 cdef inline void apply_as(Call call, int format, Tile tile, const Affine *affine) noexcept nogil:
     cdef index_t at = corner_of(&call, &tile), channel, _
     if call.job == GRADIENT and not call.batch_stats:
-        call.x = call.dy
+        call.x, call.dy.data = call.dy, NULL
     call.x.format = call.dy.format = call.out.format = format
     for _ in range(tile.outer.size):
         if call.across:

@@ -9,6 +9,8 @@ cdef struct VectorSums:
 
 cdef struct Tally:
     real centres[MOST_COLUMNS]
+    real gains[MOST_COLUMNS]
+    real betas[MOST_COLUMNS]
     real plain[MOST_COLUMNS]
     real weighted[MOST_COLUMNS]
     Sums sums[MOST_COLUMNS]  # by channel
@@ -19,14 +21,16 @@ cdef inline index_t channel_of(const Call *call, index_t column) noexcept nogil:
 
 
 cdef inline void add_vector(
-    const Call *call, index_t at, int lanes, vec centre, VectorSums *sums, VectorSums *other
+    const Call *call, index_t at, int lanes, Gate gate, VectorSums *sums, VectorSums *other
 ) noexcept nogil:
     """Add to one of two running sums, and swap them so that neither waits for its last addition."""
     cdef vec deviation = read_part(call.x, at, lanes), weight
     cdef VectorSums updated = sums[0]
     if call.job != SUM:
-        deviation = first_lanes(deviation - centre, lanes, 0)
+        deviation = first_lanes(deviation - gate.centre, lanes, 0)
     weight = read_part(call.dy, at, lanes) if call.job == GRADIENT else deviation
+    if call.job == GRADIENT and call.rectifies:
+        weight = gated(weight, deviation, gate)
     updated.plain += weight
     if call.job != SUM:
         updated.weighted += weight * deviation
@@ -35,16 +39,16 @@ cdef inline void add_vector(
 
 
 cdef inline VectorSums sum_rows(
-    const Call *call, index_t at, index_t rows, index_t length, vec centre
+    const Call *call, index_t at, index_t rows, index_t length, Gate gate
 ) noexcept nogil:
     cdef VectorSums sums = VectorSums(splat(0), splat(0)), other = sums
     cdef index_t vectors = length // LANES, _, v
     cdef int rest = <int>(length % LANES)
     for _ in range(rows):
         for v in range(vectors):
-            add_vector(call, at + v * LANES, LANES, centre, &sums, &other)
+            add_vector(call, at + v * LANES, LANES, gate, &sums, &other)
         if rest:
-            add_vector(call, at + vectors * LANES, rest, centre, &sums, &other)
+            add_vector(call, at + vectors * LANES, rest, gate, &sums, &other)
         at += call.channels * call.inner
     return VectorSums(sums.plain + other.plain, sums.weighted + other.weighted)
 
@@ -54,15 +58,19 @@ cdef inline void sum_along(const Call *call, const Tile *tile, Sums *sums) noexc
     cdef index_t rows = 2 * CHAIN // ceil_div(length, LANES), channel, row, x
     cdef index_t corner = corner_of(call, tile)
     cdef VectorSums chain
+    cdef Gate gate = Gate(splat(0), splat(0), splat(0))
     for channel in range(tile.channels.size):
+        gate.centre = splat(<real>sums[channel].centre)
+        if call.beta:
+            gate.gain = splat(gain_of(call, tile.channels.first + channel))
+            gate.beta = splat(call.beta[tile.channels.first + channel])
         row = 0
         while row < tile.outer.size:
             x = 0
             while x < tile.inner.size:
                 chain = sum_rows(
                     call, corner + (row * call.channels + channel) * call.inner + x,
-                    min(rows, tile.outer.size - row), min(length, tile.inner.size - x),
-                    splat(<real>sums[channel].centre),
+                    min(rows, tile.outer.size - row), min(length, tile.inner.size - x), gate,
                 )
                 sums[channel].plain += sum_lanes(chain.plain)
                 sums[channel].weighted += sum_lanes(chain.weighted)
@@ -75,8 +83,12 @@ cdef inline void sum_across(const Call *call, const Tile *tile, Tally *tally) no
     cdef real *centres = tally.centres
     cdef VectorSums chain
     cdef Span block_rows, rows
+    cdef Gate gate
     for column in range(columns):
         centres[column] = <real>tally.sums[channel_of(call, column)].centre
+        if call.beta:
+            at = tile.channels.first + channel_of(call, column)
+            tally.gains[column], tally.betas[column] = gain_of(call, at), call.beta[at]
     for block in range(ceil_div(tile.outer.size, CHAIN * STREAMS)):
         block_rows = part_of(Span(0, tile.outer.size), CHAIN * STREAMS, block)
         fill(tally.plain, columns, 0)
@@ -86,13 +98,11 @@ cdef inline void sum_across(const Call *call, const Tile *tile, Tally *tally) no
             at = corner_of(call, tile) + rows.first * call.channels * call.inner
             for v in range(ceil_div(columns, LANES)):
                 column = v * LANES
+                gate = Gate(load(centres + column), load(tally.gains + column), load(tally.betas + column))
                 if rows.size == STREAMS and column + LANES <= columns:
-                    chain = sum_rows(call, at + column, STREAMS, LANES, load(centres + column))
+                    chain = sum_rows(call, at + column, STREAMS, LANES, gate)
                 else:
-                    chain = sum_rows(
-                        call, at + column, rows.size, lanes_within(columns - column),
-                        load(centres + column),
-                    )
+                    chain = sum_rows(call, at + column, rows.size, lanes_within(columns - column), gate)
                 store(tally.plain + column, load(tally.plain + column) + chain.plain)
                 store(tally.weighted + column, load(tally.weighted + column) + chain.weighted)
         for column in range(columns):

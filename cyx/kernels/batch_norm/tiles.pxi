@@ -14,19 +14,26 @@ cdef enum Job:
 cdef struct Call:
     Job job
     Array x
-    Array dy
+    Array dy  # or in a forward pass a residual, if any
     Array out
     index_t outer, channels, inner
     index_t outer_tile, channel_tile, inner_tile
     index_t parts
     bint across  # whether lanes run across channels, since `inner` fills no vector
     bint batch_stats
+    bint rectifies  # whether a ReLU follows
+    double eps
     const real *mean
     const real *scale  # or the inverse standard deviation
     const real *shift  # or gamma
+    const real *beta  # for the gradient of a ReLU, whose input is computed again
     real *first_result  # the sum, the mean, or the gradient of beta
     real *second_result  # the variance, or the gradient of gamma
     Sums *partial_sums  # by part, then by channel
+
+# The input of a ReLU is (x - centre) * gain + beta.
+cdef struct Gate:
+    vec centre, gain, beta
 
 cdef struct Tile:
     Span outer, channels, inner
@@ -34,6 +41,14 @@ cdef struct Tile:
 # With d = x - centre, the sums of u and of u * d: u is dy for GRADIENT, and otherwise d.
 cdef struct Sums:
     double count, centre, plain, weighted
+
+
+cdef inline vec gated(vec dy, vec deviation, Gate gate) noexcept nogil:
+    return vselect(greater(deviation * gate.gain + gate.beta, splat(0)), dy, splat(0))
+
+
+cdef inline real gain_of(const Call *call, index_t channel) noexcept nogil:
+    return call.scale[channel] * call.shift[channel]
 
 
 cdef inline Tile tile_of(const Call *call, index_t job) noexcept nogil:

@@ -7,6 +7,8 @@ from mxops._backend.cpu.channels import (
     channel_moments,
     channel_sum,
     normalize,
+    rectified_norm,
+    rectified_norm_grad,
     softmax,
     softmax_grad,
 )
@@ -44,6 +46,8 @@ __all__ = [
     "pool",
     "pool_grad",
     "pool_select",
+    "rectified_norm",
+    "rectified_norm_grad",
     "set_isa",
     "set_num_threads",
     "set_transforms",

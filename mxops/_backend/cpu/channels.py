@@ -34,6 +34,35 @@ def batch_norm_grad(
     )
 
 
+def rectified_norm(
+    x: Buffer,
+    residual: Buffer | None,
+    gamma: Buffer,
+    beta: Buffer,
+    eps: float,
+    mean: Buffer,
+    variance: Buffer,
+    out: Buffer,
+) -> None:
+    """Write each channel's moments, and `relu(batch_norm(x) + residual)` by them."""
+    kernel = kernels("batch_norm", x.dtype).rectified_norm
+    kernel(x, residual, gamma, beta, eps, mean, variance, out)
+
+
+def rectified_norm_grad(
+    x: Buffer,
+    dy: Buffer,
+    mean: Buffer,
+    inverse_std: Buffer,
+    gamma: Buffer,
+    beta: Buffer,
+    *gradients: Buffer,
+) -> None:
+    """Write the gradients in `x`, `gamma` and `beta` of `rectified_norm` without a residual."""
+    kernel = kernels("batch_norm", x.dtype).rectified_norm_grad
+    kernel(x, dy, mean, inverse_std, gamma, beta, *gradients)
+
+
 def softmax(x: Buffer, scale: float, log: bool, out: Buffer) -> None:
     kernels("nonlinear", x.dtype).softmax(x, None, scale, log, out)
 

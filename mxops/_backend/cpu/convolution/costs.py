@@ -102,7 +102,7 @@ def _move(design: Design, is_source: bool, channels: int) -> _Move:
 def _product(design: Design, rows: float, columns: int, spans: float, depth: float) -> float:
     """Price one call of `multiply`, following its choice of register tile."""
     method, registers = design.method, design.method.vectors.registers
-    planes = method.lanes is Lanes.POSITIONS
+    planes, narrow = method.lanes is Lanes.POSITIONS, method.vectors.bytes < LINE_BYTES
     widest = 1 if method.lanes is Lanes.GROUPS else registers // 8
     if rows < 5 and widest > 1 and not (method.gradient and planes):
         widest = min(8, int((registers - 1 - rows) / max(rows, 1)))
@@ -120,8 +120,11 @@ def _product(design: Design, rows: float, columns: int, spans: float, depth: flo
         )
         pitch = gcd(method.problem.weight_strides.depth * method.vectors.itemsize, 16 * PAGE_BYTES)
         step += missed(min(depth, 256) * pitch, L2_BYTES) * PRICES.crowded_weight
+        strided = method.problem.weight_strides.depth * method.vectors.itemsize > 2 * LINE_BYTES
+        step += narrow * (strided and spans == 1) * PRICES.narrow_strided_weight
     elif method.source in (Form.PLANES, Form.IN_PLACE) and not method.problem.channels_last:
-        step += PRICES.strided_scalar * (not method.gradient)
+        scalar = PRICES.strided_scalar + narrow * PRICES.narrow_strided_scalar * (spans == 1)
+        step += scalar * (not method.gradient)
         if method.source is Form.IN_PLACE:
             plane = (
                 prod([axis.source for axis in method.problem.axes[1:]]) * method.vectors.itemsize

@@ -3,7 +3,7 @@
 The values are a least-squares fit to timings of many designs for random layers, on a core with two
 vector FMAs and two loads a cycle. benchmarks/fit_prices.py makes them. `revisited_line` and
 `chunked_line` are instead the best of a few values tried on channels-last layers, and the
-`narrow_` surcharges come from a grid search on thin layers with AVX2, on Zen 2.
+`narrow_` surcharges come from a grid search on thin and 1x1 layers with AVX2, on Zen 2.
 """
 
 from __future__ import annotations
@@ -93,6 +93,8 @@ class Prices:
     narrow_line_share: float = 0.6
     narrow_slide_share: float = 0.45
     narrow_slide_miss: float = 1
+    narrow_strided_weight: float = 2
+    narrow_strided_scalar: float = 0.7
 
 
 PRICES = Prices()
