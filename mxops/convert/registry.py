@@ -41,7 +41,7 @@ def _registering(
 def converter(*names: str, validator: Validator | None = None) -> Callable[[Function], Function]:
     """Register a converter ahead of the others, which still get the nodes that it refuses.
 
-    `validator` is called like the converter, and gives None or the reason to refuse.
+    `validator` is shown the node, and gives None or the reason to refuse it.
     """
     return _registering(names, validator, first=True)
 
