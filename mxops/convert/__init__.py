@@ -3,6 +3,7 @@
 import importlib as _importlib
 from typing import Any as _Any
 
+from mxops.convert.checking import check as check
 from mxops.convert.registry import converter as converter
 from mxops.convert.registry import unregister as unregister
 from mxops.convert.report import ConversionError as ConversionError

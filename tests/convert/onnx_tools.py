@@ -15,8 +15,6 @@ runtime = pytest.importorskip("onnxruntime")
 def in_runtime(path, feeds):
     options = runtime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    # Its optimiser merges a Pad into the pooling after it, which changes the result.
-    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     return session.run(None, {x.name: feeds[x.name] for x in session.get_inputs()})
 

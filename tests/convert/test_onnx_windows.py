@@ -116,7 +116,8 @@ def test_imported_pooling(tmp_path, op, seed):
     for _ in range(DRAWS):
         rank = int(rng.integers(1, 4))
         options = window_options(rng, rank) | {"ceil_mode": int(rng.integers(2))}
-        if op == "AveragePool":
+        is_refused = options["ceil_mode"] and 2 in options.get("dilations", ())
+        if op == "AveragePool" and not is_refused:
             options["count_include_pad"] = int(rng.integers(2))
         check_import(tmp_path, rng, op, rank, options)
 

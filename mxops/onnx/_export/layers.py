@@ -112,7 +112,7 @@ def _softmax(node: Call, x: Value, *length: Value) -> Any:
 def _class_softmax(node: Call, x: Value, *label: Value) -> Any:
     if node.get("multi_output") or node.get("mode") == "channel":
         return x.Softmax(axis=1)
-    if x.ndim == 2 or node.get("preserve_shape"):
+    if x.ndim == 2 or node.get("preserve_shape", True):
         return x.Softmax(axis=-1)
     return x.Flatten(axis=1).Softmax(axis=1).Reshape(x.sizes)
 

@@ -23,7 +23,9 @@ def _reshaped(node: Call, x: Value, sizes: Sequence[Any]) -> Any:
         0 if i < x.ndim and isinstance(size, Value) and size is own[i] else size
         for i, size in enumerate(sizes)
     ]
-    spec = [size if fixed is None else fixed for size, fixed in zip(spec, node.shapes[0], strict=True)]
+    spec = [
+        size if fixed is None else fixed for size, fixed in zip(spec, node.shapes[0], strict=True)
+    ]
     unknown = [i for i, size in enumerate(spec) if isinstance(size, Value) or size == -1]
     if len(unknown) == 1:
         spec[unknown[0]] = -1
@@ -33,10 +35,14 @@ def _reshaped(node: Call, x: Value, sizes: Sequence[Any]) -> Any:
 def _expanded(source: Iterator[Any], spec: Iterator[int], codes: Mapping[int, str]) -> list[Any]:
     sizes: list[Any] = []
     for value in spec:
-        code, size = codes.get(value), next(source, None)
+        code = codes.get(value)
+        size: Any = next(source, None)
         if code == "split":
             first, second = next(spec), next(spec)
-            sizes += [size // second if first < 0 else first, size // first if second < 0 else second]
+            sizes += [
+                size // second if first < 0 else first,
+                size // first if second < 0 else second,
+            ]
         elif code == "merge":
             sizes.append(size * next(source))
         elif code == "rest":
@@ -126,7 +132,9 @@ def _sliced(x: Value, spans: Mapping[int, tuple[Any, Any, int | None]]) -> Any:
     rows = []
     for axis, (start, stop, step) in spans.items():
         first, last = (0, END) if (step or 1) > 0 else (-1, -END)
-        rows.append([first if start is None else start, last if stop is None else stop, axis, step or 1])
+        rows.append(
+            [first if start is None else start, last if stop is None else stop, axis, step or 1]
+        )
     return x.Slice(*zip(*rows, strict=True)) if rows else x
 
 

@@ -68,8 +68,8 @@ def _varying(
         for step in steps if any(axes.values()) else ():
             changed = dict(given)
             for name, chosen in axes.items():
-                shape, dtype = given[name]
-                sizes = (max(n + step, 1) if i in chosen else n for i, n in enumerate(shape))
+                example, dtype = given[name]
+                sizes = (max(n + step, 1) if i in chosen else n for i, n in enumerate(example))
                 changed[name] = tuple(sizes), dtype
             try:
                 trials.append(_specs(plan, changed))

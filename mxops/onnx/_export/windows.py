@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from mxops._base.attributes import parse_ints
@@ -159,7 +158,8 @@ def _pooling(node: Call, x: Value) -> Any:
         return _norm(node, x, lambda y: _explicit(y, window, overhang).AveragePool(**steps) * count)
     if attributes := _clipped(window, overhang, convention):
         return x.MaxPool(**attributes)
-    return _explicit(x, window, overhang, ml_dtypes.finfo(x.dtype).min).MaxPool(**_steps(window))
+    lowest = np.nextafter(x.dtype.type(-np.inf), x.dtype.type(0))
+    return _explicit(x, window, overhang, lowest).MaxPool(**_steps(window))
 
 
 def _cell_means(node: Call, size: Any, count: int, dtype: Any) -> Any:

@@ -172,7 +172,10 @@ def _reduction(node: Call, x: Tensor, axes: Tensor | None = None) -> Any:
         return reduce(sym.expand_dims(x.symbol, axis=0), axis=0, keepdims=False)
     if 0 in x.shape:
         raise UnsupportedError("its input must not be empty")
-    return reduce(x.symbol, axis=tuple(listed or ()), keepdims=bool(node["keepdims"]))
+    options = {"axis": tuple(listed or ()), "keepdims": bool(node["keepdims"])}
+    if x.dtype == np.float16:  # which steps in between would overflow
+        return reduce(x.symbol.astype(np.float32), **options).astype(x.dtype)
+    return reduce(x.symbol, **options)
 
 
 @imports("ArgMax ArgMin", lambda node: node["select_last_index"] and "select_last_index must be 0")

@@ -65,7 +65,9 @@ def _rounded(node: Call, x: Tensor) -> Any:
         if isinstance(size, Size):
             return size if size.source else Size(f"{node.op}({size})")
         if node.op == "Cast":
-            return np.array(size).astype(library().helper.tensor_dtype_to_np_dtype(node["to"])).item()
+            return (
+                np.array(size).astype(library().helper.tensor_dtype_to_np_dtype(node["to"])).item()
+            )
         return float(np.floor(size) if node.op == "Floor" else np.ceil(size))
 
     return np.frompyfunc(round_one, 1, 1)(x.array)

@@ -11,6 +11,8 @@ from mxops.symbol.symbol import apply
 
 @imports("Gemm")
 def _gemm(node: Call, a: Tensor, b: Tensor, c: Tensor | None = None) -> Any:
+    if a.ndim != 2:
+        raise UnsupportedError("its first input must be a matrix")
     x = sym.transpose(a.symbol) if node["transA"] else a.symbol
     weight = b.symbol if node["transB"] else sym.transpose(b.symbol)
     units = b.fixed(0 if node["transB"] else 1)

@@ -29,7 +29,7 @@ def _imported(
         symbol = Group(walk.outputs)
         used = set(symbol.list_inputs())
         arrays = {
-            name: ndarray.array(np.atleast_1d(x.array), HOST, x.dtype)  # type: ignore[attr-defined]
+            name: ndarray.array(np.atleast_1d(x.array), HOST, x.dtype)
             for name, x in walk.tensors.items()
             if x.is_constant and name in used
         }
@@ -53,9 +53,9 @@ def import_to_gluon(model_file: PathLike, ctx: Any = None, input_shapes: Shapes 
     symbol, arrays, inputs = _imported("import_to_gluon", model_file, input_shapes)
     block = gluon.SymbolBlock(symbol, inputs)
     for name, parameter in block.collect_params().items():
-        if arrays[name].dtype not in (np.float16, np.float32, np.float64):
+        if np.dtype(arrays[name].dtype).kind in "biu":
             parameter.grad_req = "null"
-        parameter._load_init(arrays[name], ctx)
+        parameter._load_init(arrays[name], ctx, cast_dtype=True, dtype_source="saved")
     return block
 
 

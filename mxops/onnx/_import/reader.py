@@ -18,6 +18,15 @@ def read_model(path: Path) -> Any:
         raise FormatError(f"this is not an ONNX model: {error}") from None
     if not (model.graph.output and model.opset_import):
         raise FormatError("this is not an ONNX model: it has no outputs or no opset")
+    graph = model.graph
+    names = [x.domain for x in model.opset_import]
+    names += [x.name for x in (*graph.input, *graph.output, *graph.initializer)]
+    for node in graph.node:
+        names += [node.name, node.domain, node.op_type, *node.input, *node.output]
+        names += [x.name for x in node.attribute]
+    for name in names:
+        if isinstance(name, bytes):  # which is how protobuf gives invalid UTF-8
+            raise FormatError(f"the name {name!r:.80} is damaged")
     return model
 
 
@@ -55,7 +64,7 @@ def described(name: str, kind: Any) -> Tensor:
         result.dims = tuple(
             dim.dim_value
             if dim.HasField("dim_value") and dim.dim_value >= 0
-            else Size(dim.dim_param or f"{name}[{axis}]")
+            else Size(str(dim.dim_param) or f"{name}[{axis}]")
             for axis, dim in enumerate(tensor.shape.dim)
         )
     return result

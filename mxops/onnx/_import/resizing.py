@@ -73,7 +73,7 @@ def _resampled(node: Call, x: Tensor, y: Any, axis: int, new: int, scale: float)
 def _repeats(node: Call) -> bool:
     """Tell whether a whole scale just repeats each pixel."""
     if node[_RULE] in _HALF_PIXEL:
-        return node["mode"] == "nearest" and node["nearest_mode"].startswith("round")
+        return node["mode"] == "nearest" and "round" in node["nearest_mode"]
     plain = node[_RULE] in (None, "asymmetric") and node["nearest_mode"] in (None, "floor")
     return plain and node["mode"] == "nearest"
 

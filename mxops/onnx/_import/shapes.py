@@ -33,15 +33,16 @@ def _reshape(node: Call, x: Tensor, shape: Tensor) -> Any:
     if node["allowzero"] and 0 in sizes:
         raise UnsupportedError("its result must not be empty")
     sizes = [x.shape[axis] if size == 0 else size for axis, size in enumerate(sizes)]
-    spec = [0 if x.shape[axis : axis + 1] == (size,) else size for axis, size in enumerate(sizes)]
-    unknown = [axis for axis, size in enumerate(spec) if isinstance(size, Size) or size == -1]
     others = [size for size in sizes if size != -1]
     node.shape = [_inferred_size(node.name, x.shape, others) if n == -1 else n for n in sizes]
-    if len(unknown) > 1 and -1 not in sizes:
-        return sym.reshape_like(x.symbol, _filled(sizes, 0, bool))
-    if len(unknown) > 1:
-        raise UnsupportedError(f"it moves a dynamic size and infers another; {FIX_SIZES}")
-    return x.symbol.reshape(tuple(-1 if i in unknown else n for i, n in enumerate(spec)) or (1,))
+    for step in 1, -1:  # the code 0 copies a size, counting from either end
+        pairs = zip(node.shape[::step], [*x.shape[::step], *[None] * len(sizes)], strict=False)
+        spec = [0 if new == old else -1 if isinstance(new, Size) else new for new, old in pairs]
+        if step == 1 and -1 in sizes and -1 not in spec:
+            spec[sizes.index(-1)] = -1  # so that other sizes than the declared ones work too
+        if spec.count(-1) <= 1:
+            return x.symbol.reshape(tuple(spec[::step]) or (1,), reverse=step < 0)
+    return sym.reshape_like(x.symbol, _filled(node.shape, 0, bool))
 
 
 @imports("Flatten")
@@ -114,7 +115,9 @@ def _slice(node: Call, x: Tensor, *bounds: Tensor | None) -> Any:
             shape[axis] = len(span)
             if not span:
                 raise UnsupportedError("its result must not be empty")
-        y = _spanned(y, axis, max(min(start, _FAR), -_FAR), stop if abs(stop) < _FAR else None, step)
+        y = _spanned(
+            y, axis, max(min(start, _FAR), -_FAR), stop if abs(stop) < _FAR else None, step
+        )
     node.shape = shape
     return y
 
@@ -161,7 +164,9 @@ def _tile(node: Call, x: Tensor, repeats: Tensor) -> Any:
 
 
 def _filled(sizes: Sequence[Any], value: float, dtype: Any) -> Any:
-    y = sym.full(tuple(1 if isinstance(size, Size) else size for size in sizes) or (1,), value, dtype)
+    y = sym.full(
+        tuple(1 if isinstance(size, Size) else size for size in sizes) or (1,), value, dtype
+    )
     for axis, size in enumerate(sizes):
         if isinstance(size, Size):
             like, source = size.origin()

@@ -55,6 +55,9 @@ class Walk:
         if not isinstance(shapes, Mapping) or shapes.keys() - names:
             raise ArgumentError(f"input_shapes must be a dict with keys of {names}, got {shapes!r}")
         for x in self.inputs:
+            if x.dims:  # many models call every dynamic size "?"
+                axes = enumerate(x.dims)
+                x.dims = tuple(Size(f"{n.name}:{i}") if isinstance(n, Size) else n for i, n in axes)
             if x.name in shapes:
                 x.dims = parse_shape(f"the shape of {x.name}", shapes[x.name])
             self.tensors[x.name], x.made = x, var(x.name)
@@ -88,7 +91,9 @@ class Walk:
                     select(qualified, node)
             else:
                 results = self._inferred(proto, schema, inputs)
-                folded = None if domain or not schema else self._folded(proto, node, inputs, results)
+                folded = (
+                    None if domain or not schema else self._folded(proto, node, inputs, results)
+                )
                 results = folded or self._converted(qualified, node, inputs, results)
         for result in results:
             if result.made is None and result.array is None:
@@ -136,7 +141,9 @@ class Walk:
         if node.op == "Shape":
             return [Tensor.of(name, folding.shape_of(node, given[0]), dtype)]
         if node.op == "Size":
-            return [Tensor.of(name, np.prod(list(map(given[0].fixed, range(given[0].ndim)))), dtype)]
+            return [
+                Tensor.of(name, np.prod(list(map(given[0].fixed, range(given[0].ndim)))), dtype)
+            ]
         if node.op == "Constant" and node["value"] is not None:
             return [Tensor.of(name, node["value"])]
         if node.op == "Identity" and given[0].is_constant:
@@ -178,7 +185,10 @@ class Walk:
             if x.dims and x.name in symbol.list_inputs()
         }
         try:
-            (shape,), (dtype,) = symbol.infer_shape_partial(**shapes)[1], symbol.infer_type_partial()[1]
+            (shape,), (dtype,) = (
+                symbol.infer_shape_partial(**shapes)[1],
+                symbol.infer_type_partial()[1],
+            )
         except MXNetError:
             return
         result.dtype = dtype and np.dtype(dtype)

@@ -76,7 +76,7 @@ def _trimmed_by(node: Call, x: Tensor, window: Window, extra: Sequence[int]) -> 
     elif not _is_same(node):
         return _given_pads(node, rank)
     elif min(totals) < 0:
-        raise UnsupportedError("runtimes disagree on auto_pad with a kernel smaller than its stride")
+        raise UnsupportedError("runtimes disagree on auto_pad with a stride above the kernel")
     before, after = _shared_out([max(x, 0) for x in totals], node["auto_pad"] == "SAME_UPPER")
     return before, [end + min(total, 0) for end, total in zip(after, totals, strict=True)]
 
@@ -119,8 +119,11 @@ def _unpoolable(node: Call) -> str | None:
         return "the indices of the maxima cannot be imported"
     if node["ceil_mode"] and node["auto_pad"] == "VALID":
         return "runtimes disagree on ceil_mode with auto_pad VALID"
-    if _is_same(node) and max(node["dilations"] or [1]) > 1:
+    dilated = max(node["dilations"] or [1]) > 1
+    if dilated and _is_same(node):
         return "runtimes disagree on auto_pad with dilations"
+    if dilated and node["ceil_mode"] and node["count_include_pad"]:
+        return "runtimes disagree on ceil_mode with count_include_pad and dilations"
     return None
 
 
