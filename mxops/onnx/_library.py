@@ -5,11 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from mxops._base.errors import MXNetError
-
-
-class MissingExtraError(MXNetError, ImportError):
-    """An optional package is not installed."""
+from mxops._base.errors import MissingExtraError
 
 
 def library(module: str = "onnx") -> Any:

@@ -13,11 +13,11 @@ import mxops as mx
 node = onnx.helper.make_node
 END = 2**63 - 1
 WINDOWS = "conv convtranspose maxpool averagepool globalaveragepool globalmaxpool col2im sign"
-OTHERS = """add argmax batch_normalization celu clip concat depthtospace div elu equal expand flatten
-gather gelu gemm gridsample groupnormalization hardsigmoid hardswish instance_normalization leakyrelu
-logsoftmax lpnormalization lrn matmul max mean pad pow prelu reduce_log_sum_exp reducel2
-reducemean reshape resize selu slice softmax spacetodepth split squeeze sub tile transpose unsqueeze
-upsample where"""
+OTHERS = """add argmax batch_normalization celu clip concat depthtospace div elu equal expand
+flatten gather gelu gemm gridsample groupnormalization hardsigmoid hardswish instance_normalization
+leakyrelu logsoftmax lpnormalization lrn matmul max mean pad pow prelu reduce_log_sum_exp reducel2
+reducemean reshape resize selu slice softmax spacetodepth split squeeze sub tile transpose
+unsqueeze upsample where"""
 
 
 def node_tests(module):
