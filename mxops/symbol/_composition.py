@@ -81,7 +81,8 @@ def compose(schema: Schema, hint: str, args: tuple[Any, ...], kwargs: dict[str, 
     count = len(listed) + len(named)
     if "num_args" in schema.defaults and kwargs.get("num_args") is None:
         kwargs["num_args"] = count
-    attrs = scoped_attrs(attr) | with_underscores(_as_text(schema, kwargs))
+    notes = {key: str(value) for key, value in (attr or {}).items()}
+    attrs = scoped_attrs(notes) | with_underscores(_as_text(schema, kwargs))
     roles = schema.input_names(schema.parse(attrs)[1], count)
     if schema.variadic and not schema.traits.inputs:
         listed, named = [*listed, *named.values()], {}
