@@ -15,7 +15,7 @@ from mxops.convert.report import Report
 from mxops.name import NameManager, Prefix
 from mxops.onnx._import import folding
 from mxops.onnx._import.reader import array_of, attribute_of, described, read_model, type_of
-from mxops.onnx._import.tensors import Call, Size, Tensor
+from mxops.onnx._import.tensors import FIX_SIZES, Call, Size, Tensor
 from mxops.onnx._library import library
 from mxops.symbol import Symbol, var
 
@@ -154,8 +154,12 @@ class Walk:
         if node.op in folding.ON_SIZES and all(x.array is not None for x in given):
             try:
                 return [Tensor.of(name, folding.ON_SIZES[node.op](node, *inputs), dtype)]
+            except MXNetError:
+                raise
             except (IndexError, ValueError) as error:
                 raise FormatError(f"it is not valid: {error}") from None
+        if node.op in folding.ONLY_FOLDED and all(x.array is not None for x in given):
+            raise UnsupportedError(f"it computes with dynamic sizes; {FIX_SIZES}")
         return None
 
     def _converted(
