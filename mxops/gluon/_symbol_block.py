@@ -24,6 +24,12 @@ from mxops.gluon._tracing import Graph, filled, form_of, input_form, tensors_in
 from mxops.symbol.symbol import Symbol
 
 
+def _initializer_in(attrs: Mapping[str, str]) -> str | None:
+    """Give a variable's initializer, unless it is an object's `repr`, as in GluonCV's graphs."""
+    text = attrs.get("__init__")
+    return None if text is None or text.startswith("<") else text
+
+
 class SymbolBlock(HybridBlock):
     """Computes `outputs` from the variables `inputs`. All other variables become parameters."""
 
@@ -60,7 +66,7 @@ class SymbolBlock(HybridBlock):
                     grad_req="null" if node in states else "write",
                     shape=from_text(node.attrs.get("__shape__", "None")) or None,
                     dtype=dtypes[Entry(node)].type if Entry(node) in dtypes else np.float32,
-                    init=node.attrs.get("__init__"),
+                    init=_initializer_in(node.attrs),
                     allow_deferred_init=True,
                 )
         common = len(os.path.commonprefix(list(own)))  # noqa: RUF071  (they are not paths)

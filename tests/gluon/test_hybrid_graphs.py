@@ -202,3 +202,10 @@ def test_a_symbol_block_makes_its_own_parameters():
     assert block(mx.nd.zeros((1, 3)), mx.nd.ones((1, 2))).shape == (1, 2)
     with pytest.raises(ValueError, match="takes the inputs"):
         block(b)
+
+
+def test_a_symbol_block_passes_over_an_initializer_that_is_only_a_repr():
+    x, weight = mx.sym.var("x"), mx.sym.var("weight", attr={"__init__": str(mx.init.Xavier())})
+    block = mx.gluon.SymbolBlock(mx.sym.FullyConnected(x, weight, num_hidden=2, no_bias=True), x)
+    block.initialize(mx.init.One())
+    assert block(mx.nd.ones((1, 3))).asnumpy().tolist() == [[3, 3]]
