@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import pickle
 import random
 import select
 import signal
@@ -183,3 +184,20 @@ def test_busy_workers_end_with_their_parent(killed):
         # The pipe ends only when the workers, which inherited it, have ended too.
         assert select.select([parent.stdout], [], [], 30)[0]
         assert parent.stdout.read() == b""
+
+
+def pickled_batch(indices, batchify_fn, dataset):
+    return pickle.dumps(batchify_fn(indices))
+
+
+def test_an_epoch_on_a_librarys_own_pool():
+    requests = [[0, 1], [2, 3], [4]]
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        epoch = data.dataloader._MultiWorkerIter(
+            pool,
+            data.dataloader.default_mp_batchify_fn,
+            requests,
+            worker_fn=pickled_batch,
+            prefetch=2,
+        )
+        assert values(epoch) == requests
