@@ -1,8 +1,10 @@
 """Build the Cython extensions. The package's metadata is in pyproject.toml.
 
 `cyx/*.pyx` are built once. `cyx/kernels/*.pyx` are built for each instruction set and precision,
-as `mxops._cyx.<name>_<isa>_<precision>`. While developing, MXOPS_BUILD_ONLY takes a regular
-expression for the modules to build, and MXOPS_STRICT_BUILD makes narrowing conversions errors.
+as `mxops._cyx.<name>_<isa>_<precision>`; the 8-bit kernels have no precision, and a build for VNNI.
+While developing, MXOPS_BUILD_ONLY takes a regular expression for the modules to build,
+MXOPS_STRICT_BUILD makes narrowing conversions errors, and MXOPS_EMULATE_VNNI adds a build in which
+plain C stands in for VNNI.
 """
 
 import os
@@ -27,6 +29,11 @@ AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 INSTRUCTION_SETS = {"baseline": []}
 if platform.machine() == "x86_64":
     INSTRUCTION_SETS |= {"avx2": AVX2, "avx512": AVX512}
+INTEGER_SETS = dict(INSTRUCTION_SETS)
+if "avx512" in INSTRUCTION_SETS:
+    INTEGER_SETS["vnni"] = [*AVX512, "-mavx512vnni"]
+if os.environ.get("MXOPS_EMULATE_VNNI"):
+    INTEGER_SETS["emulated"] = ["-DEMULATED_VNNI", "-Wno-psabi"]
 REAL_BYTES = {"float32": 4, "float64": 8}
 
 FLAGS = [
@@ -80,7 +87,10 @@ def extension(name, source, flags=()):
 def extensions():
     for declarations in SOURCES.glob("*.pxd"):
         stage(declarations.name, declarations.read_text())
-    for source in sorted(SOURCES.glob("kernels/*.pyx")):
+    integer = SOURCES / "kernels" / "integer.pyx"
+    for isa, flags in INTEGER_SETS.items():
+        yield extension(f"integer_{isa}", integer, flags)
+    for source in sorted(set(SOURCES.glob("kernels/*.pyx")) - {integer}):
         for isa, flags in INSTRUCTION_SETS.items():
             for precision, size in REAL_BYTES.items():
                 name = f"{source.stem}_{isa}_{precision}"

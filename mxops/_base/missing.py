@@ -10,18 +10,14 @@ from mxops._base.errors import MissingNameError
 SPARSE = "sparse storage is not supported"
 _ARRAYS_ONLY = "graphs cannot hold control flow; it runs on arrays, in mx.nd.contrib"
 _NATIVE = "it belongs to MXNet's native library"
-_INTEGER = "it is one of MXNet's 8-bit kernels"
 
 _GRAPHS = """SparseEmbedding dgl_adjacency dgl_csr_neighbor_non_uniform_sample
 dgl_csr_neighbor_uniform_sample dgl_graph_compact dgl_subgraph edge_id getnnz"""
 _BACKWARD = "backward_gradientmultiplier backward_hawkesll backward_index_copy backward_quadratic"
-_QUANTIZED = """quantized_act quantized_conv quantized_elemwise_add quantized_elemwise_mul
-quantized_embedding quantized_flatten quantized_fully_connected quantized_pooling requantize"""
 _CONTRIB = {
     SPARSE: _GRAPHS,
     "gradients come from autograd": _BACKWARD,
-    _INTEGER: f"""{_QUANTIZED} calibrate_entropy dequantize quantize quantize_asym quantize_v2
-    quantized_batch_norm quantized_concat quantized_rnn""",
+    "recurrent layers are not quantised": "quantize_asym quantized_rnn",
 }
 
 # By module, and then by reason.
@@ -31,13 +27,8 @@ MISSING: dict[str, dict[str, str]] = {
         "it draws with an old Bokeh": "notebook",
     },
     "mxops.autograd": {"the tape holds no symbols": "get_symbol"},
-    "mxops.ndarray": {_NATIVE: "CachedOp"},
+    "mxops.ndarray": {_NATIVE: "CachedOp", "use mx.image.imdecode": "imdecode"},
     "mxops.ndarray.contrib": _CONTRIB,
-    "mxops.numpy_extension": {
-        _INTEGER: f"""{_QUANTIZED} contrib_calibrate_entropy contrib_quantize contrib_quantize_v2
-        quantized_reshape quantized_transpose intgemm_fully_connected intgemm_maxabsolute
-        intgemm_prepare_data intgemm_prepare_weight intgemm_take_weight"""
-    },
     "mxops.symbol": {SPARSE: "sparse", "it only writes to arrays": "reset_arrays"},
     "mxops.symbol.contrib": {
         **_CONTRIB,

@@ -13,7 +13,7 @@ from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
 from mxops._core.registry import OPERATORS
 from mxops._frontend.custom import make_prop
-from mxops._graph import weights
+from mxops._graph import quantized, weights
 
 Attributes = Mapping[str, Any]
 Shapes = Mapping[str, Shape]
@@ -306,6 +306,7 @@ TRAITS |= {
     if name.startswith("_sample_") and name not in TRAITS
 }
 TRAITS |= {name: _of_update(name) for name in OPERATORS if name.endswith(("_update", "_phase1"))}
+TRAITS |= {name: Traits(**fields) for name, fields in quantized.FIELDS.items()}
 
 
 def repeats_itself(op: str, attributes: Attributes) -> bool:

@@ -6,7 +6,6 @@ MXNet 2.0 renamed and reordered some arguments. Both names work; positionals fol
 from typing import Any as _Any
 
 from mxops import context, util
-from mxops._base.missing import refusing as _refusing
 from mxops._frontend import export as _export
 from mxops._ops import pooling as _pooling
 from mxops._ops import random as _random
@@ -20,6 +19,7 @@ from mxops.numpy_extension._exchange import *  # noqa: F403
 from mxops.numpy_extension._indexing import *  # noqa: F403
 from mxops.numpy_extension._matrix import *  # noqa: F403
 from mxops.numpy_extension._network import *  # noqa: F403
+from mxops.numpy_extension._quantized import *  # noqa: F403
 from mxops.numpy_extension._reductions import *  # noqa: F403
 from mxops.numpy_extension._samplers import *  # noqa: F403
 from mxops.numpy_extension._shapes import *  # noqa: F403
@@ -58,5 +58,3 @@ pooling = _function(_pooling.pooling, _either_pooling_order)
 
 
 to_dlpack_for_read = to_dlpack_for_write = _ndarray.to_dlpack_for_read
-
-__getattr__ = _refusing(__name__)

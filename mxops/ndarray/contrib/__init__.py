@@ -7,6 +7,7 @@ from mxops.ndarray.contrib._exchange import *  # noqa: F403
 from mxops.ndarray.contrib._indexing import *  # noqa: F403
 from mxops.ndarray.contrib._matrix import *  # noqa: F403
 from mxops.ndarray.contrib._optimizers import *  # noqa: F403
+from mxops.ndarray.contrib._quantized import *  # noqa: F403
 from mxops.ndarray.contrib._reductions import *  # noqa: F403
 from mxops.ndarray.contrib._samplers import *  # noqa: F403
 from mxops.ndarray.contrib._shapes import *  # noqa: F403
