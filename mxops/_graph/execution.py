@@ -56,7 +56,7 @@ class Plan:
             self._programs.forget_weights()
             return self._interpret(self._training_steps, arrays)
         if not state.recording and (program := self._programs.find(arrays)):
-            return program(arrays)
+            return program.run(arrays)
         return self._interpret(self._plain_steps, arrays)
 
     @cached_property

@@ -13,11 +13,11 @@ sym = mx.sym
 class Grower:
     """Keeps every image made so far, with its shape, and adds to any of them."""
 
-    def __init__(self, seed, training=False):
+    def __init__(self, seed, training=False, batch=None):
         self.rng = rng = np.random.default_rng(seed)
         self.rank = self.pick([1, 2, 2, 2, 3])
         sides = rng.integers(3, {1: 40, 2: 18, 3: 7}[self.rank], self.rank).tolist()
-        self.data_shape = (self.pick([1, 1, 2, 3]), self.pick([1, 3, 8, 19]), *sides)
+        self.data_shape = (batch or self.pick([1, 1, 2, 3]), self.pick([1, 3, 8, 19]), *sides)
         self.images = [(sym.var("data"), self.data_shape)]
         self.count = 0
         moves = [self.convolution] * 5 + [self.norm, self.activation, self.addition] * 3

@@ -7,6 +7,7 @@ from random_graphs import Grower, assert_agree, filled, plainly
 
 import mxops as mx
 from mxops._backend import cpu
+from mxops._graph.passes import slicing
 from mxops._graph.passes.programs import MOST_PROGRAMS
 
 sym = mx.sym
@@ -56,6 +57,23 @@ def test_random_graphs_in_half_precision(seed):
     check_random(seed, "float16", 1e-2)
 
 
+@pytest.mark.parametrize("seed", range(300, 330))
+def test_random_graphs_in_slices(monkeypatch, seed):
+    monkeypatch.setattr(slicing, "SLICE_BYTES", 20_000)
+    monkeypatch.setattr(slicing, "_WEIGHTS_PER_RESULT", 1000)
+    graph = Grower(seed, batch=7)
+    check(*filled(graph.output, graph.rng, data=graph.data_shape))
+
+
+def test_slices_see_changed_parameters(monkeypatch, rng):
+    monkeypatch.setattr(slicing, "SLICE_BYTES", 10_000)
+    plan, arrays = filled(block(), rng, data=(5, *SHAPE[1:]))
+    assert len(plan._programs._schedule(arrays).steps) == 4
+    for array in arrays:
+        array *= 2
+        check(plan, arrays)
+
+
 def test_a_gpu_agrees_with_the_cpu(gpu, rng):
     plan, arrays = filled(block(), rng, data=SHAPE)
     with mx.cpu():
@@ -68,7 +86,7 @@ def test_a_gpu_agrees_with_the_cpu(gpu, rng):
 def test_layers_become_single_steps(rng):
     plan, arrays = filled(block(), rng, data=SHAPE)
     # Two layers, and a step at each end both for the layout and for the array.
-    assert len(plan._programs.find(arrays)._steps) == 6
+    assert len(plan._programs._schedule(arrays).steps) == 6
 
 
 @pytest.mark.parametrize(("channels", "kernel", "groups"), [(300, 1, 1), (37, 3, 1), (37, 3, 37)])

@@ -2,6 +2,7 @@
 
 cdef enum:
     FINISHED_PER_JOB = 8192
+    FINISHED_TOGETHER = 4  # pixels
 
 cdef struct Finish:
     const real *scale  # by channel, and then a spare vector
@@ -71,12 +72,12 @@ cdef inline void finish_sums(
 
 cdef inline void finish_vectors(
     const Finish *finish, bint lanewise, index_t channel, int count, int lanes,
-    const real *source, index_t source_pitch, real *out, index_t out_pitch,
+    const real *source, const index_t *places, real *out, index_t out_pitch,
 ) noexcept nogil:
-    cdef vec sums[4]
+    cdef vec sums[FINISHED_TOGETHER]
     cdef int i
     for i in range(count):
-        sums[i] = load_lanes(source + i * source_pitch, 0, lanes)
+        sums[i] = load_lanes(source + places[i], 0, lanes)
     finish_sums(finish, lanewise, channel, count, sums, 1, out, False, NULL, out_pitch, lanes)
     for i in range(count):
         store_lanes(out + i * out_pitch, sums[i], 0, lanes)
@@ -84,16 +85,16 @@ cdef inline void finish_vectors(
 
 cdef inline void finish_lines(
     const Finish *finish, bint lanewise, index_t channel, int count, index_t length,
-    const real *source, index_t source_pitch, real *out, index_t out_pitch,
+    const real *source, const index_t *places, real *out, index_t out_pitch,
 ) noexcept nogil:
-    """Finish `count` lines, each a pixel's channels or else a part of one channel."""
+    """Finish `count` lines, each a pixel's channels or else a part of one channel, from their `places`."""
     cdef index_t at = 0
     while at + LANES <= length:
-        finish_vectors(finish, lanewise, channel + lanewise * at, count, LANES, source + at, source_pitch, out + at, out_pitch)
+        finish_vectors(finish, lanewise, channel + lanewise * at, count, LANES, source + at, places, out + at, out_pitch)
         at += LANES
     if at < length:
         finish_vectors(
-            finish, lanewise, channel + lanewise * at, count, <int>(length - at), source + at, source_pitch, out + at, out_pitch
+            finish, lanewise, channel + lanewise * at, count, <int>(length - at), source + at, places, out + at, out_pitch
         )
 
 
@@ -111,15 +112,19 @@ cdef void finish_job(const void *context, index_t job, void *scratch) noexcept n
     cdef index_t line = job * call.lines_per_job, end = min(line + call.lines_per_job, call.lines)
     cdef const real *source
     cdef real *out
+    cdef index_t places[FINISHED_TOGETHER]
+    cdef int i
+    for i in range(FINISHED_TOGETHER):
+        places[i] = i * call.source_pitch
     while line < end:
         source, out = call.source + line * call.source_pitch, call.target + line * call.target_pitch
         if call.channels:
-            finish_lines(&call.finish, False, line % call.channels, 1, call.length, source, 0, out, 0)
-        elif line + 4 <= end:
-            finish_lines(&call.finish, True, 0, 4, call.length, source, call.source_pitch, out, call.target_pitch)
-            line += 3
+            finish_lines(&call.finish, False, line % call.channels, 1, call.length, source, places, out, 0)
+        elif line + FINISHED_TOGETHER <= end:
+            finish_lines(&call.finish, True, 0, FINISHED_TOGETHER, call.length, source, places, out, call.target_pitch)
+            line += FINISHED_TOGETHER - 1
         else:
-            finish_lines(&call.finish, True, 0, 1, call.length, source, 0, out, 0)
+            finish_lines(&call.finish, True, 0, 1, call.length, source, places, out, 0)
         line += 1
 
 
@@ -139,7 +144,7 @@ def finish(
     if inner > 1:
         call.lines, call.channels = outer * channels, channels
         call.length = call.source_pitch = call.target_pitch = inner
-    call.lines_per_job = round_up(ceil_div(FINISHED_PER_JOB, call.length), 1 if inner > 1 else 4)
+    call.lines_per_job = round_up(ceil_div(FINISHED_PER_JOB, call.length), 1 if inner > 1 else <int>FINISHED_TOGETHER)
     parallel_for(
         finish_job, &call, ceil_div(call.lines, call.lines_per_job), 0, <double>(call.lines * call.length) * 4.0 / LANES
     )

@@ -99,7 +99,8 @@ cdef inline void register_tile(
             for j in range(ceil_div(columns * LANES * sizeof(real), LINE_BYTES)):
                 out = out_start + out_rows[i] + j * LINE_BYTES // sizeof(real)
                 prefetch(out)
-                prefetch(residual_of(p.finish, out))
+                if p.finish.residual:
+                    prefetch(residual_of(p.finish, out))
     for i in range(rows):
         offsets[i] = p.a_rows[row + i]
         start = splat(p.row_bias[row + i]) if not vectors and p.row_bias else splat(0)
@@ -160,6 +161,29 @@ cdef inline void register_tiles(const Product *p, const Patch *patch, bint vecto
             if is_pending(p.agenda):
                 prefetch_next(p.agenda, p.agenda.pace * rows * columns * p.spans * p.depth // PACE_FMAS + 1)
             register_tile(p, vectors, rows, columns, patch.first_row + i * rows, patch.first_column + j * columns)
+
+
+cdef inline void simple_tiles(const Product *shared, const Patch *shared_patch, int rows) noexcept nogil:
+    """Run tiles on a copy whose fields are constants, or stay in registers. Short sums need that."""
+    cdef Product p = shared[0]
+    cdef Patch patch = shared_patch[0]
+    cdef index_t zero = 0
+    p.a, p.b = p.a + p.a_spans[0], p.b + p.b_spans[0]
+    p.spans, p.a_spans, p.b_spans = 1, &zero, &zero
+    p.last_lanes, p.row_bias, p.column_bias = LANES, NULL, NULL
+    register_tiles(&p, &patch, False, rows, REGISTERS // 8)
+
+
+cdef void simple_patch(const Product *p, const Patch *patch) noexcept nogil:
+    if patch.rows == 4: simple_tiles(p, patch, 4)
+    elif patch.rows == 5: simple_tiles(p, patch, 5)
+    else: simple_tiles(p, patch, 6)
+
+
+cdef inline bint is_simple(const Product *p, const Patch *patch) noexcept nogil:
+    """Tell whether a patch is one span of a whole panel, as most of a network's are."""
+    cdef bint whole = patch.columns == REGISTERS // 8 and p.last_lanes == LANES and 4 <= patch.rows <= 6
+    return whole and p.spans == 1 and p.row_bias == NULL and p.column_bias == NULL
 
 
 cdef inline void tiles_of_width(const Product *p, const Patch *patch, bint vectors, int columns) noexcept nogil:
@@ -226,10 +250,12 @@ cdef void multiply_block(const Product *block, Split across, Split down) noexcep
         for tall in range(1, -1, -1):
             patch.rows, patch.down = <int>down.size + tall, down.longer if tall else down.parts - down.longer
             if patch.across and patch.down:
-                if block.pairing == SCALARS:
-                    scalar_tiles(block, &patch)
-                else:
+                if block.pairing != SCALARS:
                     vector_tiles(block, &patch)
+                elif is_simple(block, &patch):
+                    simple_patch(block, &patch)
+                else:
+                    scalar_tiles(block, &patch)
             patch.first_row += patch.down * patch.rows
         patch.first_column += patch.across * patch.columns
 

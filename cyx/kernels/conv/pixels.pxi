@@ -181,10 +181,13 @@ cdef void finish_pixels(
     """Scatter to a channels-last target, through an epilogue."""
     cdef Finish finish = shared[0]  # a local copy cannot alias the stores
     cdef const index_t *places = route.places
-    cdef index_t run, pixel, length, stride = route.pixel_stride
+    cdef index_t run, left, stride = route.pixel_stride
     cdef real *out
     for run in range(route.runs):
-        out, length = target + channel + route.starts[run], route.lengths[run]
-        for pixel in range(length):
-            finish_lines(&finish, True, channel, 1, channels, sheet + places[pixel], 0, out + pixel * stride, 0)
-        places += length
+        out, left = target + channel + route.starts[run], route.lengths[run]
+        while left >= FINISHED_TOGETHER:
+            finish_lines(&finish, True, channel, FINISHED_TOGETHER, channels, sheet, places, out, stride)
+            out, places, left = out + FINISHED_TOGETHER * stride, places + FINISHED_TOGETHER, left - FINISHED_TOGETHER
+        while left:
+            finish_lines(&finish, True, channel, 1, channels, sheet, places, out, 0)
+            out, places, left = out + stride, places + 1, left - 1

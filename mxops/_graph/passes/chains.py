@@ -107,11 +107,13 @@ class Chain:
         self.end, self.spec = start, survey.specs[start]
         self.nodes: list[Node] = []
         self.residual: Entry | None = None
+        self.parameters: list[Entry] = []
         self._edits: list[Edit] = []
         self._stage = _Stage.AFFINE
 
     def add_bias(self, bias: Entry) -> None:
         self._edits.append(partial(_add, bias))
+        self.parameters.append(bias)
 
     def extend(self, taken: Container[Node]) -> None:
         """Take each result's only user, for as long as it fits."""
@@ -129,6 +131,7 @@ class Chain:
         if not (self._take_affine(node, leads, others) or self._take_later(node, leads, others)):
             return False
         self.nodes.append(node)
+        self.parameters += [entry for entry in others if entry is not self.residual]
         self.end = Entry(node)
         return True
 

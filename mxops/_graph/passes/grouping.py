@@ -35,6 +35,16 @@ def _filtering(survey: Survey, node: Node) -> Any:
     return convolution.plan_deconvolution(*specs, window, a["adj"], a["target_shape"], *filters)
 
 
+def _begins_epilogue(survey: Survey, node: Node) -> bool:
+    data, *parameters = survey.inputs[node]
+    ndim = len(survey.specs[data][0])
+    if is_relu(node):  # unless it can end an elementwise unit
+        in_map = data.node.op and is_elementwise(data.node) and survey.sole_user(data)
+        return ndim > 2 and not in_map
+    is_prelu = kind_of(node) == "LeakyReLU" and bool(parameters)
+    return kind_of(node) in BATCH_NORMS or (is_prelu and ndim > 1)
+
+
 def _layer(survey: Survey, node: Node, taken: set[Node]) -> Unit | None:
     """Give the unit with an epilogue that begins at `node`, if there is one."""
     kind, (shape, dtype) = kind_of(node), survey.specs[Entry(node)]
@@ -48,7 +58,7 @@ def _layer(survey: Survey, node: Node, taken: set[Node]) -> Unit | None:
         chain = Chain(survey, Entry(node), len(shape) - 1 if geom.channels_last else 1)
         for bias in parameters[1:]:
             chain.add_bias(bias)
-    elif kind in BATCH_NORMS or (kind == "LeakyReLU" and parameters and len(shape) > 1):
+    elif _begins_epilogue(survey, node):
         chain = Chain(survey, data, norm_axis(node, len(shape)))
         if not chain.take(node):
             return None
@@ -121,9 +131,9 @@ def units_of(survey: Survey) -> list[Unit]:
     return kept[::-1]
 
 
-def choose_layouts(units: Sequence[Unit]) -> None:
+def choose_layouts(units: Sequence[Unit], turned_heads: Sequence[Entry]) -> None:
     """Turn the channels last from a wide convolution that feeds another, for as long as can be."""
-    feeding: set[Entry] = set()
+    feeding = set(turned_heads)
     for unit in reversed(units):
         if unit.can_turn and (isinstance(unit, Filter) or unit.result in feeding):
             feeding.update(unit.inputs)

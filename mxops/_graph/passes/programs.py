@@ -12,11 +12,11 @@ from mxops import _backend
 from mxops._backend import cpu
 from mxops._base import modes
 from mxops._base.devices import ABSTRACT, TRACED, current_context
-from mxops._base.errors import MXNetError, blame
-from mxops._core.array import Array, storage_of
+from mxops._core.array import Array, spec_of, storage_of
 from mxops._graph.nodes import Entry, Node
 from mxops._graph.passes.grouping import choose_layouts, homes_of, units_of
-from mxops._graph.passes.schedule import Schedule
+from mxops._graph.passes.schedule import Form, Schedule
+from mxops._graph.passes.slicing import sliced
 from mxops._graph.passes.survey import Constants, Overrides, Survey
 
 MOST_PROGRAMS = 16
@@ -26,13 +26,15 @@ _STAMP = attrgetter("version", "foreign")
 _TYPE = attrgetter("_data.shape", "_data.dtype", "_device")
 
 
-def _scheduled(survey: Survey) -> Schedule:
+def _scheduled(survey: Survey, form: Form) -> Schedule:
     units = units_of(survey)
-    choose_layouts(units)
+    choose_layouts(units, survey.heads if form is Form.TURNED else ())
+    if form is Form.ARRAY:  # or else this is a slice already
+        units = sliced(survey, units, _scheduled)
     schedule = Schedule(survey, homes_of(units))
     for unit in units:
         unit.add_to(schedule)
-    schedule.close()
+    schedule.close(form)
     return schedule
 
 
@@ -46,16 +48,8 @@ class Program:
 
     def __init__(self, schedule: Schedule, arrays: Sequence[Array]) -> None:
         variables, constants = schedule.survey.variables, Constants(schedule.survey, arrays)
-        self._heads, self._blanks = schedule.heads, [None] * len(schedule.steps)
-        self._steps: list[Any] = []
-        needed = set(self._heads)
         with np.errstate(all="ignore"):
-            for slot, step in reversed(list(enumerate(schedule.steps, len(variables)))):
-                spent = tuple({*step.inputs} - needed)
-                self._steps.append((step.bind(constants), step.fresh, step.inputs, slot, spent))
-                needed.update(step.inputs)
-        self._steps.reverse()
-        self._nodes = [*variables, *(step.node for step in schedule.steps)]
+            self.run = schedule.bound(constants)
         self._fixed = [slot for slot, node in enumerate(variables) if node in constants.read]
         self._free = [slot for slot, node in enumerate(variables) if node not in constants.read]
         fixed = [arrays[slot] for slot in self._fixed]
@@ -76,21 +70,6 @@ class Program:
     def takes(self, arrays: Sequence[Array]) -> bool:
         types = [_TYPE(arrays[slot]) for slot in self._free]
         return types == self._types and _conditions() == self._conditions
-
-    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
-        values: list[Any] = [*arrays, *self._blanks]
-        fetch, empty = values.__getitem__, cpu.empty
-        try:
-            for run, fresh, inputs, slot, spent in self._steps:
-                if fresh:
-                    values[slot] = run(empty(*fresh), *map(fetch, inputs))
-                else:
-                    values[slot] = run(*map(fetch, inputs))
-                for dead in spent:
-                    values[dead] = None
-        except (MXNetError, MemoryError) as error:
-            raise self._nodes[slot].blamed(blame("", error)) from None
-        return list(map(fetch, self._heads))
 
 
 class Programs:
@@ -147,7 +126,9 @@ class Programs:
         if schedule is None:
             if current_context()._gpu is not None or any(x._device != device for x in arrays):
                 return None
-            schedule = _scheduled(Survey(self._nodes, self._heads, arrays, self._overrides(arrays)))
+            specs, overrides = list(map(spec_of, arrays)), self._overrides(arrays)
+            survey = Survey(self._nodes, self._heads, specs, device, overrides)
+            schedule = _scheduled(survey, Form.ARRAY)
             kept = dict([*self._schedules.copy().items(), (key, schedule)][-MOST_PROGRAMS:])
             programs = self._programs.copy()
             self._programs = {x: programs[x] for x in kept.values() if x in programs}

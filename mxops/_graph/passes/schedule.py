@@ -9,8 +9,9 @@ from functools import partial
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
-from mxops._backend import strided
+from mxops._backend import cpu, strided
 from mxops._backend.interface import Buffer
+from mxops._base.errors import MXNetError, blame
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec
 from mxops._graph.nodes import Entry, Node
@@ -98,14 +99,41 @@ class Schedule:
             slots[form] = self._converted(entry, form)
         return slots[form]
 
-    def close(self) -> None:
-        """Make the heads, which share no memory with the variables or with each other."""
+    def close(self, form: Form) -> None:
+        """Make the heads. As arrays, they share no memory with the variables or each other."""
         used = set(range(len(self.survey.variables)))
         for entry in self.survey.heads:
-            slot = self.slot(entry, Form.ARRAY)
-            shared = self._owners[slot] in used
+            slot = self.slot(entry, form)
+            shared = form is Form.ARRAY and self._owners[slot] in used
             used.add(self._owners[slot])
             self.heads.append(self.call(entry.node, copy, [slot]) if shared else slot)
+
+    def bound(self, constants: Constants) -> Callable[[Sequence[Any]], list[Any]]:
+        """Give the function from the variables to the heads, for these values of the parameters."""
+        first, steps, needed = len(self.survey.variables), [], set(self.heads)
+        for slot, step in reversed(list(enumerate(self.steps, first))):
+            spent = tuple({*step.inputs} - needed)
+            steps.append((step.bind(constants), step.fresh, step.inputs, slot, spent))
+            needed.update(step.inputs)
+        steps.reverse()
+        blanks, empty = [None] * len(steps), cpu.empty
+
+        def run_steps(variables: Sequence[Any]) -> list[Any]:
+            values = [*variables, *blanks]
+            fetch = values.__getitem__
+            try:
+                for run, fresh, inputs, slot, spent in steps:
+                    if fresh:
+                        values[slot] = run(empty(*fresh), *map(fetch, inputs))
+                    else:
+                        values[slot] = run(*map(fetch, inputs))
+                    for dead in spent:
+                        values[dead] = None
+            except (MXNetError, MemoryError) as error:
+                raise self.steps[slot - first].node.blamed(blame("", error)) from None
+            return list(map(fetch, self.heads))
+
+        return run_steps
 
     def _add(self, step: Step, shares: bool = False) -> int:
         slot = len(self._owners)

@@ -10,7 +10,7 @@ from mxops._base.devices import ABSTRACT, Context
 from mxops._base.errors import MXNetError
 from mxops._core.array import Array, Spec, spec_of
 from mxops._core.primitive import abstract
-from mxops._graph.nodes import Entry, Node
+from mxops._graph.nodes import Entry, Node, ordered
 from mxops._ops import arithmetic, internal
 
 Overrides = Mapping[Node, Mapping[str, Any]]
@@ -47,14 +47,15 @@ class Survey:
         self,
         nodes: Sequence[Node],
         heads: Sequence[Entry],
-        arrays: Sequence[Array],
+        specs: Sequence[Spec],
+        device: Context,
         overrides: Overrides,
+        varying: Node | None = None,
     ) -> None:
-        self.device: Context = arrays[0]._device
-        self.overrides = overrides
+        self.device, self.overrides = device, overrides
         self.variables = [node for node in nodes if node.op is None]
-        self.specs = dict(zip(map(Entry, self.variables), map(spec_of, arrays), strict=True))
-        self.static = set(self.variables)
+        self.specs = dict(zip(map(Entry, self.variables), specs, strict=True))
+        self.static = {node for node in self.variables if node is not varying}
         self.inputs: dict[Node, list[Entry]] = {}  # of the calls that remain, in order
         self.users: dict[Entry, list[Node | None]] = defaultdict(list)  # None for a head
         # User code may write to its inputs.
@@ -77,6 +78,12 @@ class Survey:
         self.heads = [originals.get(entry, entry) for entry in heads]
         for entry in self.heads:
             self.users[entry].append(None)
+
+    def up_to(self, head: Entry, data: Entry, spec: Spec) -> Survey:
+        """Survey the part of the graph that leads to `head`, for slices of one variable."""
+        nodes, specs = ordered([head]), {**self.specs, data: spec}
+        given = [specs[Entry(node)] for node in nodes if node.op is None]
+        return Survey(nodes, [head], given, self.device, self.overrides, data.node)
 
     def sole_user(self, entry: Entry) -> Node | None:
         users = self.users[entry]

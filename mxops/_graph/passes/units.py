@@ -30,6 +30,7 @@ _FORMULAS_KEPT = 256
 class Unit:
     """Computes the outputs of `node` from `inputs`. If `turned`, it works with channels last."""
 
+    parameters: Sequence[Entry] = ()  # static entries that it reads when it is bound
     turned = False
     can_turn = False
     writes_parts = False  # whether it can write, turned, into part of a wider result
@@ -89,7 +90,7 @@ class Finish(Unit):
 
     def __init__(self, survey: Survey, data: Entry, chain: Chain) -> None:
         super().__init__(survey, chain.end.node, [data, *filter(None, [chain.residual])])
-        self._chain = chain
+        self._chain, self.parameters = chain, chain.parameters
         self.can_turn = chain.axis == 1 and len(chain.spec[0]) > 2
         self.writes_parts = chain.residual is None
 
@@ -115,9 +116,10 @@ class Filter(Finish):
     def __init__(
         self, survey: Survey, node: Node, geom: ConvGeometry, adjoint: bool, chain: Chain
     ) -> None:
-        data, self._weight = survey.inputs[node][:2]
+        data, self.weight = survey.inputs[node][:2]
         super().__init__(survey, data, chain)
         self.geom, self._adjoint = geom, adjoint
+        self.parameters = [self.weight, *chain.parameters]
         self._takes_pixels = layers.can_turn(geom, adjoint)
         self.can_turn = self._takes_pixels and not geom.channels_last
 
@@ -130,7 +132,7 @@ class Filter(Finish):
         pitch = schedule.pitch(self.result)
 
         def bind(constants: Constants) -> layers.Run:
-            w, epilogue = constants[self._weight], self._chain.epilogue(constants)
+            w, epilogue = constants[self.weight], self._chain.epilogue(constants)
             cache = storage_of(w).weight_cache(w._data)
             return layers.filtering(self.geom, self._adjoint, w._data, cache, epilogue, last, pitch)
 

@@ -30,6 +30,7 @@ MOST_ERROR_GROWTH = 15.0
 _BEST_PAIRS = 2
 _MOST_SLIDING_TERMS = 1024  # their sum is not blocked
 BAND_TILES = (1, 6, 12, 18, 24, 32, 48, 64, 96, 128, 192, 384, 768, 1536, 3072, 6144, 16384)
+SMALL_CYCLES = 100_000  # a layer this quick would take many calls to repay a long search
 _LARGEST_BAND_BYTES = 4 * L2_BYTES
 _LONGEST_JOB_CYCLES = 1e8  # Ctrl-C is noticed between jobs
 # A slab is summed in one precision, block after block.
@@ -227,7 +228,8 @@ def choose_method(candidates: Iterable[Method], least: float = inf) -> Method | 
     chosen = None
     for method in candidates:
         if least_cycles(method) < least:
-            cycles, design = best_band(method, BAND_TILES[::2], threads=1)
+            small = least_cycles(method) < SMALL_CYCLES and least < 4 * SMALL_CYCLES
+            cycles, design = best_band(method, BAND_TILES[4::6] if small else BAND_TILES[::2], 1)
             cycles += _PACKING_SHARE * packing_cycles(design, effort_of(design))
             if cycles < least:
                 least, chosen = cycles, method

@@ -134,21 +134,14 @@ class Sheet:
                 place = start + residue * footprint.length * pitch
                 indices += range(index, index + length * footprint.step, footprint.step)
                 places += range(place, place + length * pitch, pitch)
-        entries = np.array([indices, places])
-        entries = entries[:, np.argsort(entries[0], kind="stable")]
+        if len(footprint.segments) * footprint.residues > 1:
+            order = sorted(range(len(indices)), key=indices.__getitem__)
+            indices, places = [indices[i] for i in order], [places[i] for i in order]
         blocks = self._design.banding.cuts[axis].blocks
-        outputs = self._design.method.schemes[axis].outputs
-        tiles = np.add.outer(
-            np.arange(blocks) * outputs, np.arange(footprint.residues) * footprint.length
-        )
-        return AxisTables(
-            size,
-            self._strides[axis],
-            footprint.scale,
-            entries[0],
-            entries[1],
-            tiles.ravel() * pitch,
-        )
+        step = self._design.method.schemes[axis].outputs * pitch
+        residues = [residue * footprint.length * pitch for residue in range(footprint.residues)]
+        tiles = [start + residue for start in range(0, blocks * step, step) for residue in residues]
+        return AxisTables(size, self._strides[axis], footprint.scale, indices, places, tiles)
 
     def _lines(self, channels: int) -> Table:
         """List the cache lines of one unit's channels, in bytes from the band's start."""

@@ -5,14 +5,16 @@ Rules stand in for most of the planner's prices. As there, the threads have no s
 
 from __future__ import annotations
 
-from math import inf
+from math import hypot, inf
 
 from mxops._backend.cpu.convolution import planner
+from mxops._backend.cpu.convolution.costs import effort_of
 from mxops._backend.cpu.convolution.design import Design, Form, Lanes, Method, Vectors
 from mxops._backend.cpu.convolution.prices import L2_BYTES
 from mxops._backend.cpu.convolution.problem import Problem
 
-_LEAST_SEARCHED_CYCLES = 100_000  # a layer this quick would take many calls to repay a search
+_LARGE_CYCLES = 1_000_000
+_CYCLES_PER_COLD_BYTE = 0.16  # of weights, which the other layers have driven from the caches
 _FEWEST_TILES = 48  # repay the reading of weights
 
 
@@ -33,8 +35,8 @@ def _direct(offered: list[Method]) -> Method:
 def design_for(problem: Problem, vectors: Vectors, transforms: bool, threads: int) -> Design:
     offered = list(planner.methods(problem, vectors, False, False, True))
     method = _direct(offered)
-    searched = planner.least_cycles(method) > _LEAST_SEARCHED_CYCLES
-    if searched and method.lanes is Lanes.FILTERS:
+    cycles = planner.least_cycles(method)
+    if cycles > planner.SMALL_CYCLES and method.lanes is Lanes.FILTERS:
         if problem.filters < vectors.lanes and not problem.target_pitch:
             every = planner.methods(problem, vectors, False, transforms, True)
             return planner.choose_design(planner.choose_method(every) or method, threads)
@@ -42,7 +44,9 @@ def design_for(problem: Problem, vectors: Vectors, transforms: bool, threads: in
             rivals = planner.methods(problem, vectors, False, True, True)
             method = _cheapest([method, *(rival for rival in rivals if rival.points > 1)])
     tiles = _band_tiles(method)
-    sizes = [tiles // 4, tiles // 2, tiles, 2 * tiles] if searched else [tiles]
+    sizes = [tiles // 4, tiles // 2, tiles, 2 * tiles]
+    if cycles < _LARGE_CYCLES:  # a smaller band may still share the work out better
+        sizes = [tiles // 4, tiles] if threads > 1 else [tiles]
     return planner.best_band(method, sizes, threads)[1]
 
 
@@ -50,7 +54,9 @@ def _cheapest(methods: list[Method]) -> Method:
     least, chosen = inf, methods[0]
     for method in sorted(methods, key=planner.least_cycles):
         if planner.least_cycles(method) < least:
-            cycles, _ = planner.best_band(method, [_band_tiles(method)], threads=1)
+            cycles, design = planner.best_band(method, [_band_tiles(method)], threads=1)
+            weight_bytes = design.units * effort_of(design).panel_bytes
+            cycles = hypot(cycles, weight_bytes * _CYCLES_PER_COLD_BYTE)
             if cycles < least:
                 least, chosen = cycles, method
     return chosen

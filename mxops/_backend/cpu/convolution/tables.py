@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from math import prod
 
-import numpy as np
-
 from mxops._backend.cpu.convolution.bands import Cut, band_count, round_up
 from mxops._backend.cpu.convolution.design import LONGEST_SIDE, Design, Form, Lanes, Method
 from mxops._backend.cpu.convolution.schemes import Scheme
@@ -25,8 +23,8 @@ class BandOrigins:
         self.grid, self.bands = scheme.axis.grid, band_count(scheme, cut)
         self.per_period = scheme.spacing // cut.residues
         self.period, self.shift = cut.blocks * block, cut.residues
-        blocks = np.arange(cut.blocks) * block
-        self.tile_origins = np.add.outer(blocks, np.arange(cut.residues)).ravel()
+        starts = range(0, self.period, block)
+        self.tile_origins = [start + residue for start in starts for residue in range(cut.residues)]
 
 
 def _fewest_taps(scheme: Scheme) -> int:
