@@ -98,6 +98,15 @@ def test_nan_and_infinity_stay_in_their_windows(isa, rng, channels, kernel, grou
     check(plan, arrays)
 
 
+@pytest.mark.parametrize("groups", [1, 2, 16])
+@pytest.mark.parametrize("kernel", [2, 3, 5])
+def test_images_about_as_small_as_the_kernel(rng, groups, kernel):
+    x = convolved(sym.var("data"), kernel=1)
+    layers = [convolved(x, kernel=kernel, num_group=groups, stride=(s, s)) for s in (1, 2)]
+    for image in itertools.product([1, 2, kernel], range(1, kernel + 2)):
+        check(*filled(sym.Group(layers), rng, data=(2, 3, *image)))
+
+
 def test_channels_last_layers(rng):
     x = sym.relu(sym.BatchNorm(convolved(sym.var("data"), layout="NHWC"), axis=3))
     y = sym.Pooling(convolved(x, layout="NHWC") + x, kernel=(2, 2), layout="NHWC")

@@ -97,8 +97,10 @@ class Terms:
         if not method.slides_down:
             self.run_step = design.depth_block * design.width
         runs = [1]
-        for before, after in pairwise(terms):
+        for number, (before, after) in enumerate(pairwise(terms), 1):
             follows = after[0] - before[0] == source_step and runs[-1] < longest
+            if method.source is Form.IN_PLACE:  # a run is clipped as a part of one row
+                follows = follows and number % row_taps > 0
             if follows:
                 self.run_step = self.run_step or after[1] - before[1]
             if follows and after[1] - before[1] == self.run_step:
