@@ -10,7 +10,17 @@ from mxops._base.errors import ArgumentTypeError
 __all__ = ["AttrScope", "current"]
 
 
-class AttrScope:
+class _WithCurrent(type):
+    @property
+    def current(cls) -> AttrScope:
+        return current()
+
+    @current.setter
+    def current(cls, scope: AttrScope) -> None:
+        _scopes.stack[-1] = scope
+
+
+class AttrScope(metaclass=_WithCurrent):
     """In a `with` block, adds its attributes, which are strings, to each new symbol."""
 
     def __init__(self, **kwargs: str) -> None:

@@ -56,8 +56,9 @@ class classproperty:
         return self._read(owner)
 
 
-def py_str(x: bytes) -> str:
-    return x.decode()
+def py_str(x: bytes | str) -> str:
+    """Decode a name. Callbacks that MXNet gives bytes get text from mxops."""
+    return x if isinstance(x, str) else x.decode()
 
 
 def _as_list(obj: Any) -> Any:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from mxops._base.attributes import parse_choice
 from mxops._base.devices import Context, parse_device, require_same_device
 from mxops._base.dtypes import DType
 from mxops._base.errors import ArgumentError, ArgumentTypeError, MXNetError
@@ -42,9 +44,11 @@ def _in_order(what: str, given: Any, nodes: Sequence[Node], may_lack: bool = Fal
 
 def requests(grad_req: Any, arguments: Sequence[Node]) -> list[str]:
     """Give each argument's `grad_req`."""
-    if isinstance(grad_req, str):
-        return [grad_req] * len(arguments)
-    return [request or "null" for request in _in_order("grad_req", grad_req, arguments, True)]
+    given = [grad_req] * len(arguments) if isinstance(grad_req, str) else grad_req
+    return [
+        parse_choice("grad_req", request or "null", ("write", "add", "null"))
+        for request in _in_order("grad_req", given, arguments, True)
+    ]
 
 
 def _by_name(names: Sequence[str], arrays: Sequence[Any]) -> dict[str, Any]:
@@ -53,6 +57,11 @@ def _by_name(names: Sequence[str], arrays: Sequence[Any]) -> dict[str, Any]:
         repeated = next(name for name in named if names.count(name) > 1)
         raise ArgumentError(f"the name {repeated!r} is used twice")
     return named
+
+
+def _start_of(array: NDArray, shape: Shape) -> Any:
+    """Give a view of an array's first elements."""
+    return array.reshape(-1)[: math.prod(shape)].reshape(shape)
 
 
 class Executor:
@@ -168,7 +177,10 @@ class Executor:
         results = self._recorded or self._run(recording=True, training=False)
         if isinstance(out_grads, Mapping):
             out_grads = [out_grads[name] for name in self._symbol.list_outputs()]
-        given: list[Any] = [out_grads] if isinstance(out_grads, Array) else list(out_grads or ())
+        given = list(out_grads) if isinstance(out_grads, (list, tuple)) else [out_grads]
+        for gradient in given:
+            if gradient is not None:
+                require_array("a head gradient", gradient, Array)
         if len(given) > len(results):
             raise ArgumentError(f"there are {len(results)} outputs but {len(given)} gradients")
         given += [None] * (len(results) - len(given))
@@ -222,14 +234,13 @@ class Executor:
                 return array
             if not (partial_shaping or node.name in kwargs):
                 raise ArgumentError(f"reshape: {node.name} would change; set partial_shaping=True")
-            size = int(np.prod(shape))
-            if size <= array.size:
-                return array.reshape(-1)[:size].reshape(shape)
+            if math.prod(shape) <= array.size:
+                return _start_of(array, shape)
             if not allow_up_sizing:
                 raise ArgumentError(f"reshape: {node.name} would grow; set allow_up_sizing=True")
             return zeros(shape, self._device, array.dtype)
 
-        return Executor(
+        other = Executor(
             self._symbol,
             self._device,
             list(map(resized, self._arguments, self.arg_arrays, shapes)),
@@ -237,6 +248,11 @@ class Executor:
             self._requests,
             list(map(resized, self._states, self.aux_arrays, state_shapes)),
         )
+        other._outputs = [
+            _start_of(old, new.shape) if new.size <= old.size else new
+            for old, new in zip(self.outputs, other.outputs, strict=True)
+        ]
+        return other
 
     def get_optimized_symbol(self) -> Any:
         return self._symbol

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from typing import ClassVar
 
 __all__ = ["NameManager", "Prefix", "current"]
 
@@ -14,15 +13,18 @@ class _Scopes(threading.local):
         self.stack = [NameManager()]
 
 
-class _Current:
-    def __get__(self, instance: object, owner: type) -> NameManager:
+class _WithCurrent(type):
+    @property
+    def current(cls) -> NameManager:
         return current()
 
+    @current.setter
+    def current(cls, manager: NameManager) -> None:
+        _scopes.stack[-1] = manager
 
-class NameManager:
+
+class NameManager(metaclass=_WithCurrent):
     """Numbers the symbols of each kind from 0. In a `with` block it names all new ones."""
-
-    current: ClassVar[_Current] = _Current()
 
     def __init__(self) -> None:
         self._counter: Counter[str] = Counter()

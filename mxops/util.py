@@ -83,6 +83,9 @@ def np_array(active: bool = True) -> AbstractContextManager[None]:
     return modes.scope(array=bool(active))
 
 
+_NumpyShapeScope, _NumpyArrayScope = np_shape, np_array  # as scripts import them
+
+
 def np_default_dtype(active: bool = True) -> AbstractContextManager[None]:
     """Set the dtype flag for a `with` block."""
     return modes.scope(dtype=bool(active))

@@ -13,7 +13,18 @@ from mxops._base.errors import ArgumentTypeError, DeviceError
 _TYPE_IDS = {"cpu": 1, "gpu": 2, "cpu_pinned": 3, "cpu_shared": 5}
 
 
-class Context:
+class _WithDefault(type):
+    @property
+    def default_ctx(cls) -> Context:
+        """This thread's default device."""
+        return current_context()
+
+    @default_ctx.setter
+    def default_ctx(cls, ctx: Context) -> None:
+        set_current_context(ctx)
+
+
+class Context(metaclass=_WithDefault):
     """A device. In a `with` block it is the default for new arrays of the current thread."""
 
     __slots__ = ("_gpu", "device_id", "device_type")

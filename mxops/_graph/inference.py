@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -207,21 +208,43 @@ class ShapeInference:
                 work += self._guess_inputs(entry)
 
     def _guess_inputs(self, entry: Entry) -> list[tuple[Entry, Shape]]:
-        """Solve for the inputs' unknown size, on which the result's sizes depend linearly."""
+        """Solve for the inputs' unknown sizes from the result's, and check the solution."""
         node, wanted = entry.node, self.shapes[entry]
-        shapes = [self.shapes.get(source) for source in node.inputs]
-        if None in shapes:
+        shapes = [self.shapes[source] for source in node.inputs if source in self.shapes]
+        if len(shapes) < len(node.inputs):
             return []
+
+        def result(sizes: Mapping[int, int]) -> Shape:
+            return self._run(node, _filled(shapes, _PROBES[0], sizes))[entry.output]
+
+        axes = {axis for shape in shapes for axis, size in enumerate(shape) if size < 0}
         try:
-            low, high = (self._run(node, _filled(shapes, size))[entry.output] for size in _PROBES)
-            for a, b, target in zip(low, high, wanted, strict=False):
-                size = a != b and _PROBES[0] + (target - a) * (_PROBES[1] - _PROBES[0]) // (b - a)
-                if size > 0 and self._run(node, _filled(shapes, size))[entry.output] == wanted:
-                    return list(zip(node.inputs, _filled(shapes, size), strict=True))
+            if node.op == "Reshape":
+                missing = math.prod(wanted) // (abs(math.prod(shapes[0])) or 1)
+                sizes = dict.fromkeys(axes, missing if len(axes) == 1 else -1)
+            else:
+                sizes = {x: _solved(result({}), result({x: _PROBES[1]}), wanted) for x in axes}
+            sizes = {axis: size for axis, size in sizes.items() if size > 0}
+            if sizes and result(sizes) == wanted:
+                return list(zip(node.inputs, _filled(shapes, -1, sizes), strict=True))
         except MXNetError:
             pass  # the operator takes no such size, so the shape stays open
         return []
 
 
-def _filled(shapes: Sequence[Shape | None], unknown: int) -> list[Shape]:
-    return [tuple(unknown if size < 0 else size for size in shape or ()) for shape in shapes]
+def _solved(low: Shape, high: Shape, wanted: Shape) -> int:
+    """Find the size that gives `wanted`, on the line through the results of the probes, or -1."""
+    for a, b, target in zip(low, high, wanted, strict=False):
+        if a != b:
+            return _PROBES[0] + (target - a) * (_PROBES[1] - _PROBES[0]) // (b - a)
+    return -1
+
+
+def _filled(
+    shapes: Sequence[Shape | None], unknown: int, by_axis: Mapping[int, int] | None = None
+) -> list[Shape]:
+    sizes = by_axis or {}
+    return [
+        tuple(sizes.get(axis, unknown) if n < 0 else n for axis, n in enumerate(shape or ()))
+        for shape in shapes
+    ]

@@ -82,8 +82,11 @@ class Schema:
         }
         given = self.traits.respell(given)
         unknown = [key for key in given if key not in self.defaults]
-        if unknown and not self.takes_any:
-            known = ", ".join(self.defaults) or "none"
+        if unknown and not self.takes_any and self.defaults.keys() <= set(self.arrays):
+            # To an operator without attributes, MXNet lets users attach notes of any name.
+            given = {key: value for key, value in given.items() if key not in unknown}
+        elif unknown and not self.takes_any:
+            known = ", ".join(self.defaults)
             raise ArgumentTypeError(f"there is no attribute {unknown[0]!r}; it has {known}")
         attributes = ChainMap(given, self.defaults)
         for key, value in attributes.items():

@@ -17,7 +17,7 @@ from mxops._core.registry import operator
 from mxops._core.tape import state
 from mxops._ops import maths, special
 from mxops._ops.channels import spread
-from mxops._ops.copies import as_dtype
+from mxops._ops.copies import as_dtype, view
 from mxops._ops.elementwise import Operand, select
 from mxops._ops.random import np_uniform
 from mxops._ops.streaming import fused
@@ -155,9 +155,11 @@ def _gelu(x: Array) -> Array:
 
 
 def _prelu_slopes(data: Array, gamma: Array) -> Array:
-    """Shape gamma to broadcast: a vector has a slope per channel, or one for all."""
+    """Shape gamma to broadcast: a vector's axis is the channels, a matrix's the first two."""
     require_same_dtype(data=data._dtype, gamma=gamma._dtype)
     slopes = spread(gamma, data.ndim, 1) if gamma.ndim == 1 and data.ndim > 1 else gamma
+    if gamma.ndim == 2:
+        slopes = view(gamma, gamma.shape + (1,) * (data.ndim - 2))
     sizes = zip(reversed(slopes.shape), reversed(data.shape), strict=False)
     if slopes.ndim > data.ndim or any(size not in (1, full) for size, full in sizes):
         raise ArgumentError(f"gamma of shape {gamma.shape} does not fit data of shape {data.shape}")

@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from mxops._base.attributes import parse_bool, parse_float
+from mxops._base.errors import ArgumentError
 from mxops._core.array import Array
 from mxops._core.registry import operator
+from mxops._core.tape import depend
 from mxops._ops import maths
 from mxops._ops.arithmetic import apply, nd_same_shape
+from mxops._ops.copies import copy
 from mxops._ops.elementwise import Elementwise
 from mxops._ops.promotion import nd_promote
 
@@ -55,3 +58,14 @@ for _name, _function in FUNCTIONS.items():
         _with_scalar(f"_r{_name}_scalar", _function, reverse=True)
     if _name in _OTHERS:
         nd_same_shape(f"_{_name}", _function)
+
+
+@operator("_identity_with_attr_like_rhs")
+def identity_like(lhs: Array, rhs: Array) -> Array:
+    """Copy `lhs`. In a graph, this says that it has the shape of `rhs`."""
+    if lhs.shape != rhs.shape:
+        raise ArgumentError(f"shapes must be equal, got {lhs.shape} and {rhs.shape}")
+    return depend(copy(lhs), [rhs])
+
+
+identity_like.__dict__["same_shape"] = True

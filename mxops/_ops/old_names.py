@@ -58,10 +58,20 @@ OLD_NAMES |= {
         "RPower",
         "Maximum",
         "Minimum",
-        "Hypot",
     ]
 }
 OLD_NAMES |= {
     name: f"_contrib_{name}"
     for name in ["MultiBoxPrior", "MultiBoxTarget", "MultiBoxDetection", "Proposal", "PSROIPooling"]
+}
+OLD_NAMES |= {
+    old: new
+    for name in [
+        *("Equal", "Not_Equal", "Greater", "Greater_Equal", "Lesser", "Lesser_Equal"),
+        *("Logical_And", "Logical_Or", "Logical_Xor", "Hypot"),
+    ]
+    for old, new in [
+        (f"_{name}", f"_{name.lower()}"),
+        (f"_{name.replace('_', '')}Scalar", f"_{name.lower()}_scalar"),
+    ]
 }

@@ -8,9 +8,11 @@ from mxops._base.missing import refusing as _refusing
 from mxops._core import tape
 from mxops._frontend.gradients import backward, grad, mark_variables
 from mxops.autograd.function import Function
+from mxops.ndarray import NDArray
 
 __all__ = [
     "Function",
+    "NDArray",  # MXNet's scripts count on `import *` to bring it
     "backward",
     "grad",
     "is_recording",

@@ -21,6 +21,8 @@ from mxops.ndarray._reductions import *  # noqa: F403
 from mxops.ndarray._samplers import *  # noqa: F403
 from mxops.ndarray._shapes import *  # noqa: F403
 from mxops.ndarray._vision import *  # noqa: F403
+from mxops.ndarray.ndarray import _DTYPE_MX_TO_NP as _DTYPE_MX_TO_NP
+from mxops.ndarray.ndarray import _DTYPE_NP_TO_MX as _DTYPE_NP_TO_MX
 from mxops.ndarray.ndarray import NDArray as NDArray
 from mxops.ndarray.utils import load as load
 from mxops.ndarray.utils import load_frombuffer as load_frombuffer

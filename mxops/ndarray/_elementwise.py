@@ -15,8 +15,8 @@ def _unary(function: _Elementwise) -> _export.Function:
     return _function(_arithmetic.nd_unary(function))
 
 
-def _broadcast(name: str, function: _Elementwise) -> _export.Function:
-    return _export.export(_arithmetic.nd_binary(f"broadcast_{name}", function), NDArray)
+def _broadcast(name: str, function: _Elementwise, *adapters: _export.Adapter) -> _export.Function:
+    return _function(_arithmetic.nd_binary(f"broadcast_{name}", function), *adapters)
 
 
 def _same_shape(name: str, function: _Elementwise) -> _export.Function:
@@ -73,7 +73,7 @@ subtract = broadcast_sub = broadcast_minus = _broadcast("sub", _maths.subtract)
 multiply = broadcast_mul = _broadcast("mul", _maths.multiply)
 divide = true_divide = broadcast_div = _broadcast("div", _maths.divide)
 modulo = broadcast_mod = _broadcast("mod", _maths.mod)
-power = broadcast_power = _broadcast("power", _maths.power)
+power = broadcast_power = _broadcast("power", _maths.power, _export.rename(base="lhs", exp="rhs"))
 maximum = broadcast_maximum = _broadcast("maximum", _maths.maximum)
 minimum = broadcast_minimum = _broadcast("minimum", _maths.minimum)
 hypot = broadcast_hypot = _broadcast("hypot", _maths.hypot)

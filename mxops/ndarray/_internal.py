@@ -1,13 +1,25 @@
 """The operators whose names start with an underscore, made on first use."""
 
 import importlib
+from typing import Any
 
 from mxops._core.registry import OPERATORS
-from mxops._frontend.export import Function
-from mxops._ops import internal  # noqa: F401
+from mxops._frontend.export import Function, rename
+from mxops._ops import creation, internal  # noqa: F401
 from mxops._ops.old_names import OLD_NAMES
 from mxops.ndarray._updating import update_function
-from mxops.ndarray.ndarray import nd_function
+from mxops.ndarray.ndarray import NDArray, nd_function
+
+_full = nd_function(creation.full, rename(value="val"))
+
+
+def _copyto(data: NDArray, out: NDArray) -> Any:
+    return data.copyto(out)
+
+
+def _set_value(src: float, out: NDArray) -> NDArray:
+    out[...] = src
+    return out
 
 
 def __getattr__(name: str) -> Function:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -9,8 +10,10 @@ from mxops._base.attributes import ShapeLike
 from mxops._base.geometry import Shape
 from mxops._core.array import Array
 from mxops._core.registry import Operator
+from mxops._core.tape import variable_of
 from mxops._frontend.array import FrontArray
 from mxops._frontend.export import Adapter, Function, export, gathered, method
+from mxops._io.params import DTYPES
 from mxops._ops import (
     copies,
     creation,
@@ -24,6 +27,13 @@ from mxops._ops.reshape import (
     resolve_shape,
     squeezed_shape,
 )
+
+# Scripts import these from this module.
+py_slice = slice
+_DTYPE_MX_TO_NP = {-1: None} | {number: dtype.type for number, dtype in enumerate(DTYPES)}
+_DTYPE_NP_TO_MX = {kind: number for number, kind in _DTYPE_MX_TO_NP.items()}
+_STORAGE_TYPE_STR_TO_ID = {"undefined": -1, "default": 0, "row_sparse": 1, "csr": 2}
+_STORAGE_TYPE_ID_TO_STR = {number: name for name, number in _STORAGE_TYPE_STR_TO_ID.items()}
 
 
 def _shared_as(data: Array, shape: Shape) -> Array:
@@ -52,6 +62,19 @@ class NDArray(FrontArray, front_end="nd"):
     __module__ = "mxops.ndarray"
 
     _promote = staticmethod(nd_promote)
+
+    __ipow__ = FrontArray.__pow__  # gives a new array, so it works while recording
+
+    @property
+    def _fresh_grad(self) -> bool:
+        """Whether backward has set `grad` since a trainer cleared this."""
+        variable = variable_of(self)
+        return bool(variable and variable.fresh)
+
+    @_fresh_grad.setter
+    def _fresh_grad(self, fresh: bool) -> None:
+        if variable := variable_of(self):
+            variable.fresh = bool(fresh)
 
     @property
     def dtype(self) -> Any:
@@ -90,3 +113,11 @@ class NDArray(FrontArray, front_end="nd"):
 
 def nd_function(body: Operator, *adapters: Adapter) -> Function:
     return export(body, NDArray, *adapters)
+
+
+def __getattr__(name: str) -> Any:
+    """Give the functions of `nd`, many of which MXNet has in its submodules too."""
+    functions = vars(importlib.import_module("mxops.ndarray"))
+    if name.startswith("_") or name not in functions:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return functions[name]

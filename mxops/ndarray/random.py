@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 from mxops._core.registry import Operator
@@ -16,13 +17,18 @@ def _sampler(body: Operator, *adapters: Adapter) -> Function:
     return nd_function(body, *adapters, fitted_to_out(body, "shape"))
 
 
-uniform = _sampler(classic.uniform.from_either)
-normal = _sampler(classic.normal.from_either)
-exponential = _sampler(classic.exponential.from_either)
-gamma = _sampler(classic.gamma.from_either)
-poisson = _sampler(classic.poisson.from_either)
-negative_binomial = _sampler(classic.negative_binomial.from_either)
-generalized_negative_binomial = _sampler(classic.generalized_negative_binomial.from_either)
+def _of_either(sampler: Any) -> Function:
+    body = sampler.from_either
+    return _sampler(body, positionals("out", after=len(inspect.signature(body).parameters)))
+
+
+uniform = _of_either(classic.uniform)
+normal = _of_either(classic.normal)
+exponential = _of_either(classic.exponential)
+gamma = _of_either(classic.gamma)
+poisson = _of_either(classic.poisson)
+negative_binomial = _of_either(classic.negative_binomial)
+generalized_negative_binomial = _of_either(classic.generalized_negative_binomial)
 uniform_like = nd_function(classic.uniform.like)
 normal_like = nd_function(classic.normal.like)
 exponential_like = nd_function(classic.exponential.like)

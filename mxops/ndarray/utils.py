@@ -9,7 +9,10 @@ from mxops._base.errors import ArgumentTypeError
 from mxops._core.array import Array
 from mxops._frontend import files
 from mxops._frontend.files import Collection, PathLike
+from mxops.ndarray._shapes import array, empty, zeros
 from mxops.ndarray.ndarray import NDArray
+
+__all__ = ["array", "empty", "load", "load_frombuffer", "save", "zeros"]
 
 
 def save(fname: PathLike, data: Array | Collection) -> None:

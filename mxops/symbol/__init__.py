@@ -14,16 +14,12 @@ from mxops.symbol import op as op
 from mxops.symbol import random as random
 from mxops.symbol._builders import *  # noqa: F403
 from mxops.symbol._mirror import mirrored as _mirrored
-from mxops.symbol._mirror import sym_function as _function
 from mxops.symbol.symbol import Symbol as Symbol
 from mxops.symbol.symbol import load as load
 from mxops.symbol.symbol import load_json as load_json
 
 globals().update(_mirrored(_arrays, but=" ".join(["array empty", *_builders.__all__])))
-globals().update(
-    {x: _function(f"_{x}", f"_{x}") for x in ("zeros", "ones", "arange", "linspace", "eye")}
-)
-for _name in (*_FLUENT, "reshape", "flatten", "expand_dims", "squeeze", "transpose"):
+for _name in (*_FLUENT, "reshape", "transpose"):
     if _name in globals():
         setattr(Symbol, _name, globals()[_name])
 

@@ -15,10 +15,11 @@ from mxops._graph.schema import is_metadata
 from mxops._graph.text import to_text
 from mxops._io.params import DTYPES
 from mxops.symbol._composition import scoped_attrs
+from mxops.symbol._mirror import sym_function
 from mxops.symbol.symbol import Symbol, apply, combine
 
 __all__ = ["Group", "Variable", "full", "histogram", "hypot", "maximum", "minimum", "pow", "power"]
-__all__ += ["split_v2", "var"]
+__all__ += ["arange", "eye", "linspace", "ones", "split_v2", "var", "zeros"]
 
 
 def var(
@@ -79,7 +80,23 @@ def _of_two(operation: str, on_numbers: Callable[[Any, Any], Any]) -> Callable[[
 maximum = _of_two("maximum", builtins.max)
 minimum = _of_two("minimum", builtins.min)
 hypot = _of_two("hypot", lambda x, y: abs(complex(x, y)))
-pow = power = _of_two("power", operator.pow)
+_power = _of_two("power", operator.pow)
+
+
+def power(base: Any, exp: Any) -> Any:
+    """Raise to a power. Either may be a number."""
+    return _power(base, exp)
+
+
+pow = power
+
+
+# Unlike `nd`'s, these take no device by position.
+zeros = sym_function("_zeros", "_zeros", "shape dtype")
+ones = sym_function("_ones", "_ones", "shape dtype")
+eye = sym_function("_eye", "_eye", "N M k dtype")
+arange = sym_function("_arange", "_arange", "start stop step repeat infer_range name dtype")
+linspace = sym_function("_linspace", "_linspace", "start stop num endpoint name dtype")
 
 
 def full(shape: ShapeLike, val: float, dtype: DTypeLike = None, **kwargs: Any) -> Symbol:

@@ -7,6 +7,7 @@ from typing import Any
 
 from mxops import attribute
 from mxops import name as naming
+from mxops._base.attributes import parse_int
 from mxops._base.dtypes import parse_dtype
 from mxops._base.errors import ArgumentTypeError
 from mxops._core.array import Array
@@ -81,13 +82,15 @@ def compose(schema: Schema, hint: str, args: tuple[Any, ...], kwargs: dict[str, 
     count = len(listed) + len(named)
     if "num_args" in schema.defaults and kwargs.get("num_args") is None:
         kwargs["num_args"] = count
+    elif schema.variadic and not count and "num_args" in schema.defaults:
+        count = parse_int("num_args", kwargs["num_args"], minimum=1)
     notes = {key: str(value) for key, value in (attr or {}).items()}
     attrs = scoped_attrs(notes) | with_underscores(_as_text(schema, kwargs))
     roles = schema.input_names(schema.parse(attrs)[1], count)
     if schema.variadic and not schema.traits.inputs:
         listed, named = [*listed, *named.values()], {}
     given = dict(zip(roles, listed, strict=False)) | named
-    if len(given) < count or given.keys() - roles:
+    if len(given) < len(listed) + len(named) or given.keys() - roles:
         extra = ", ".join(given.keys() - roles) or f"{count} inputs"
         raise ArgumentTypeError(f"with these attributes it takes ({', '.join(roles)}), not {extra}")
     name = naming.current().get(name, hint)

@@ -7,18 +7,27 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from mxops._base.errors import MXNetError, blame
 from mxops._core.registry import OPERATORS
+from mxops._frontend.export import positionals
 from mxops.symbol.symbol import Symbol, apply
 
 SymbolFunction = Callable[..., Symbol]
 
 
-def sym_function(op: str, hint: str) -> SymbolFunction:
-    """Wrap an operator to take and give symbols, with `name=` and `attr=`."""
-    stem = hint.lower()
+def sym_function(op: str, hint: str, order: str = "") -> SymbolFunction:
+    """Wrap an operator to take and give symbols, with `name=` and `attr=`.
+
+    `order` names the positionals, if they are not the operator's own.
+    """
+    stem, by_name = hint.lower(), positionals(*order.split(), after=0)
 
     @functools.wraps(OPERATORS[op])
     def call(*args: Any, **kwargs: Any) -> Symbol:
+        try:
+            args = by_name(args, kwargs, None) if order else args
+        except MXNetError as error:
+            raise blame(op, error) from None
         return apply(op, stem, *args, **kwargs)
 
     call.__name__ = call.__qualname__ = hint

@@ -11,6 +11,7 @@ from mxops._graph.schema import schema_of as _schema_of
 from mxops.ndarray import random as _arrays
 from mxops.symbol._mirror import SymbolFunction as _Function
 from mxops.symbol._mirror import mirrored as _mirrored
+from mxops.symbol._mirror import sym_function as _function
 from mxops.symbol.symbol import Symbol as _Symbol
 from mxops.symbol.symbol import apply as _apply
 
@@ -36,6 +37,7 @@ gamma = _sampler("gamma")
 poisson = _sampler("poisson")
 negative_binomial = _sampler("negative_binomial")
 generalized_negative_binomial = _sampler("generalized_negative_binomial")
+randint = _function("_random_randint", "_random_randint", "low high shape dtype")
 _by_rate = _sampler("exponential")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -62,12 +62,28 @@ def combine(operation: str, left: Any, right: Any) -> Any:
     if not isinstance(right, SCALAR_TYPES):
         raise ArgumentTypeError(f"a Symbol cannot be combined with a {type(right).__name__}")
     is_test = "equal" in operation or operation in ("greater", "lesser")
-    hint = f"_{operation}_scalar" if is_test else f"_{operation}scalar"
+    hint = f"_{operation}_scalar" if is_test or operation == "rpower" else f"_{operation}scalar"
     return apply(f"_{operation}_scalar", hint, left, scalar=right)
 
 
 def _binary(operation: str, reflected: bool = False) -> Callable[[Any, Any], Any]:
     return lambda x, y: combine(operation, y, x) if reflected else combine(operation, x, y)
+
+
+def _reshaping(op: str) -> Callable[..., Symbol]:
+    def method(self: Symbol, *args: Any, inplace: bool = False, **kwargs: Any) -> Symbol:
+        """Change the shape. `inplace` serves code written for arrays too."""
+        return apply(op, op.lower(), self, *args, **kwargs)
+
+    return method
+
+
+def _for_arrays(name: str) -> Callable[..., NoReturn]:
+    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedForSymbol(refuse, None)
+
+    refuse.__name__ = name
+    return refuse
 
 
 def _shown(node: Node) -> dict[str, str]:
@@ -115,6 +131,11 @@ class Symbol:
 
     def astype(self, dtype: Any, **kwargs: Any) -> Symbol:
         return apply("Cast", "cast", self, dtype=dtype, **kwargs)
+
+    flatten, expand_dims, squeeze = map(_reshaping, ("Flatten", "expand_dims", "squeeze"))
+    asnumpy, asscalar, copy = map(_for_arrays, ("asnumpy", "asscalar", "copy"))
+    backward, detach = map(_for_arrays, ("backward", "detach"))
+    as_in_context, wait_to_read = map(_for_arrays, ("as_in_context", "wait_to_read"))
 
     # Structure
 

@@ -33,6 +33,8 @@ def test_operators_match_numpy(api, rng, name, dtype):
 
 @pytest.mark.parametrize("name", ARITHMETIC)
 def test_in_place_operators_write_through_views(api, name):
+    if api is mx.nd and name == "pow":
+        pytest.skip("as in MXNet, it gives a new array")
     update, expected = getattr(operator, f"i{name}"), np.arange(1.0, 7).reshape(2, 3)
     x = api.array(expected)
     for operand in 2, np.array([1.0, 2, 3]):

@@ -54,7 +54,15 @@ def test_reshape_shares_the_weights():
     smaller = executor.reshape(x=(3, 2))
     for array in executor.arg_arrays:
         array[:] = 1
-    assert smaller.forward()[0].tolist() == [[3]] * 3
+    assert smaller.forward()[0].tolist() == executor.outputs[0][:3].tolist() == [[3]] * 3
+
+
+def test_bad_requests_and_head_gradients_are_refused():
+    net = sym.var("x") * 2
+    with pytest.raises(mx.MXNetError, match="grad_req must be one of"):
+        net.bind(mx.cpu(), [nd.ones(2)], grad_req="append")
+    with pytest.raises(mx.MXNetError, match="a head gradient must be"):
+        net.simple_bind(mx.cpu(), x=(2,)).backward(np.ones(2))
 
 
 def test_a_monitor_sees_each_operator():

@@ -123,3 +123,50 @@ def test_a_weight_is_found_through_the_vector_that_it_joins():
     parts = sym.var("w", shape=(12, 0)).reshape(-1), sym.var("rest", shape=(60,))
     net = sym.RNN(sym.var("x"), sym.concat(*parts, dim=0), mode="lstm", state_size=3, num_layers=1)
     assert net.infer_shape(x=(2, 1, 7))[0][1] == (12, 7)
+
+
+def test_sources_take_a_dtype_by_position():
+    sources = sym.zeros(2, "int32"), sym.eye(2, 2, 0, "int32"), sym.ones(2, "int32")
+    sources += (
+        sym.arange(0, 2, 1, 1, False, "a", "int32"),
+        sym.linspace(0, 1, 2, True, "b", "int32"),
+    )
+    assert {x.dtype for x in sym.Group(sources).eval()} == {np.int32}
+    assert sym.random.randint(0, 1, 2, "int64").eval()[0].dtype == np.int64
+
+
+def test_methods_shared_with_arrays():
+    x = sym.var("x")
+    assert x.expand_dims(0, inplace=True).flatten(inplace=True).infer_shape(x=(2,))[1] == [(1, 2)]
+    with pytest.raises(mx.base.NotImplementedForSymbol, match="asnumpy"):
+        x.asnumpy()
+
+
+def test_an_operator_without_attributes_keeps_notes():
+    with mx.AttrScope(group="4"):
+        net = sym.load_json(sym.make_loss(sym.var("x"), grad_scale=2).tojson())
+    assert net.list_attr() == {"group": "4", "grad_scale": "2"}
+    assert net.eval(x=mx.nd.ones(1))[0].asscalar() == 1
+
+
+def test_num_args_alone_makes_variables():
+    assert sym.Concat(num_args=2, name="c").list_arguments() == ["c_arg0", "c_arg1"]
+
+
+@pytest.mark.parametrize(
+    ("layer", "partial", "result", "expected"),
+    [
+        (lambda x: sym.split(x, 3)[1], (0, 15, 0), (3, 5, 2), (3, 15, 2)),
+        (
+            lambda x: sym.Convolution(x, kernel=(3, 3), num_filter=2),
+            (0, 3, 0, 0),
+            (5, 2, 6, 7),
+            (5, 3, 8, 9),
+        ),
+        (lambda x: x.reshape((-4, 2, -1, 12)), (0, 3, 4), (2, 3, 12), (6, 3, 4)),
+        (lambda x: sym._internal._identity_with_attr_like_rhs(x.softmax(), x), (), (2,), (2,)),
+    ],
+)
+def test_an_input_shape_follows_from_the_result(layer, partial, result, expected):
+    net = layer(sym.var("x", shape=partial)) + sym.ones(result)
+    assert net.infer_shape()[0][0] == expected
