@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from mxops import _backend
 from mxops._backend.interface import Backend, Buffer
@@ -28,16 +28,32 @@ from mxops._ops.windows import Images, Window, parse_images, parse_per_axis, par
 Layer = Callable[..., Array]  # of data, weight and perhaps bias
 
 
+class Shapes(NamedTuple):
+    """Of a convolution's arrays. They may split or merge the axes of its geometry's."""
+
+    data: Shape
+    weight: Shape
+    output: Shape
+
+
+@cached_plan
+def _shapes_of(geom: ConvGeometry) -> Shapes:
+    return Shapes(geom.data_shape, geom.weight_shape, geom.output_shape)
+
+
 class _Filtering(Primitive):
     """What a convolution and its adjoint share: weights that are packed once, and a bias."""
 
     takes_uniform_gradient = True
     kernel_name: str
+    order: slice  # takes `Shapes` from its data to its result
 
-    def __init__(self, geom: ConvGeometry, shape: Shape) -> None:
-        self.geom = geom
-        self.shape = shape
-        self.channel_axis = len(shape) - 1 if geom.channels_last else 1
+    def __init__(self, geom: ConvGeometry, shapes: Shapes | None = None) -> None:
+        self.geom, self.shapes = geom, shapes
+        posed = _shapes_of(geom)[self.order]
+        self.shape = shapes[self.order][-1] if shapes else posed[-1]
+        self._posed = posed if shapes else None
+        self.channel_axis = len(self.shape) - 1 if geom.channels_last else 1
 
     def infer(self, data: Array, w: Array, bias: Array | None = None) -> Spec:
         return self.shape, data._dtype
@@ -48,7 +64,11 @@ class _Filtering(Primitive):
         if out.size and values.size:
             cache = storage_of(w).weight_cache(w._data)
             kernel = getattr(_backend.of(data._device), self.kernel_name)
-            kernel(self.geom, values, w._data, shifts, out, cache)
+            weight, target = w._data, out
+            if posed := self._posed:
+                values, weight = values.reshape(posed[0]), weight.reshape(posed[1])
+                target = out.reshape(posed[2])
+            kernel(self.geom, values, weight, shifts, target, cache)
         else:
             blocks.assign(out.swapaxes(self.channel_axis, -1), 0 if shifts is None else shifts)
         return Array(out, data._device)
@@ -59,56 +79,53 @@ class _Filtering(Primitive):
 
 
 class Conv(_Filtering):
-    kernel_name = "conv"
-
-    def __init__(self, geom: ConvGeometry) -> None:
-        super().__init__(geom, geom.output_shape)
+    kernel_name, order = "conv", slice(None)
 
     @vjp("data")
     def grad_data(self, g: Array, w: Array) -> Array:
-        return ConvData(self.geom)(g, w)
+        return ConvData(self.geom, self.shapes)(g, w)
 
     @vjp("w")
     def grad_w(self, g: Array, data: Array) -> Array:
-        return ConvWeight(self.geom)(data, g)
+        return ConvWeight(self.geom, self.shapes)(data, g)
 
 
 class ConvData(_Filtering):
     """The adjoint of `Conv` in its data."""
 
-    kernel_name = "conv_data"
-
-    def __init__(self, geom: ConvGeometry) -> None:
-        super().__init__(geom, geom.data_shape)
+    kernel_name, order = "conv_data", slice(None, None, -1)
 
     @vjp("data")
     def grad_data(self, g: Array, w: Array) -> Array:
-        return Conv(self.geom)(g, w)
+        return Conv(self.geom, self.shapes)(g, w)
 
     @vjp("w")
     def grad_w(self, g: Array, data: Array) -> Array:
-        return ConvWeight(self.geom)(g, data)
+        return ConvWeight(self.geom, self.shapes)(g, data)
 
 
 class ConvWeight(Kernel):
     """The adjoint of `Conv` in its weight."""
 
-    def __init__(self, geom: ConvGeometry) -> None:
-        self.geom = geom
+    def __init__(self, geom: ConvGeometry, shapes: Shapes | None = None) -> None:
+        self.geom, self.shapes = geom, shapes
 
     def infer(self, x: Array, y: Array) -> Spec:
-        return self.geom.weight_shape, x._dtype
+        return self.shapes.weight if self.shapes else self.geom.weight_shape, x._dtype
 
     def forward(self, backend: Backend, out: Buffer, x: Buffer, y: Buffer) -> None:
+        if self.shapes:
+            data, weight, output = _shapes_of(self.geom)
+            x, out, y = x.reshape(data), out.reshape(weight), y.reshape(output)
         backend.conv_weight(self.geom, x, y, out)
 
     @vjp("x")
     def grad_x(self, g: Array, y: Array) -> Array:
-        return ConvData(self.geom)(y, g)
+        return ConvData(self.geom, self.shapes)(y, g)
 
     @vjp("y")
     def grad_y(self, g: Array, x: Array) -> Array:
-        return Conv(self.geom)(x, g)
+        return Conv(self.geom, self.shapes)(x, g)
 
 
 def _layer(kind: type[Conv | ConvData], geom: ConvGeometry, dtype: DType) -> Layer:
@@ -214,7 +231,7 @@ def plan_deconvolution(
 @cached_plan
 def plan_fully_connected(
     data: Spec, weight: Spec, bias: Spec | None, num_hidden: Any, no_bias: Any, flatten: Any
-) -> tuple[Layer, Shape, Shape, Shape]:
+) -> Layer:
     """Pose the product as a channels-last 1-D convolution whose pixels are the rows."""
     shape, outputs = data[0], parse_int("num_hidden", num_hidden, minimum=1)
     if not shape:
@@ -223,12 +240,11 @@ def plan_fully_connected(
     rows, inputs = (math.prod(shape[:split]),), math.prod(shape[split:])
     _check_operands(data, weight, bias, no_bias, (outputs, inputs), outputs)
     geom = ConvGeometry(1, inputs, outputs, 1, rows, rows, (1,), (1,), (1,), (0,), True)
-    return (
-        _layer(Conv, geom, data[1]),
-        geom.data_shape,
-        geom.weight_shape,
-        (*shape[:split], outputs),
-    )
+    result = (*shape[:split], outputs)
+    if data[1] not in COMPLEXES:
+        return Conv(geom, Shapes(shape, weight[0], result))
+    layer, posed = _layer(Conv, geom, data[1]), _shapes_of(geom)
+    return lambda x, w, *b: view(layer(view(x, posed.data), view(w, posed.weight), *b), result)
 
 
 @operator("Convolution")
@@ -303,8 +319,5 @@ def fully_connected(
 ) -> Array:
     """Compute `data @ weight.T + bias` on all axes but the first, or without `flatten` the last."""
     specs = spec_of(data), spec_of(weight), None if bias is None else spec_of(bias)
-    conv, data_shape, weight_shape, shape = plan_fully_connected(
-        *specs, num_hidden, no_bias, flatten
-    )
-    rows, filters = view(data, data_shape), view(weight, weight_shape)
-    return view(conv(rows, filters) if bias is None else conv(rows, filters, bias), shape)
+    layer = plan_fully_connected(*specs, num_hidden, no_bias, flatten)
+    return layer(data, weight) if bias is None else layer(data, weight, bias)

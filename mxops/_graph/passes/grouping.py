@@ -27,7 +27,7 @@ def _filtering(survey: Survey, node: Node) -> Any:
     specs = [*(survey.specs[entry] for entry in survey.inputs[node]), None][:3]
     if kind == "FullyConnected":
         options = a["num_hidden"], a["no_bias"], a["flatten"]
-        return convolution.plan_fully_connected(*specs, *options)[0]
+        return convolution.plan_fully_connected(*specs, *options)
     window = a["kernel"], a["stride"], a["dilate"], a["pad"]
     filters = a["num_filter"], a["num_group"], a["no_bias"], a["layout"]
     if kind == "Convolution":
