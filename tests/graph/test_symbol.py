@@ -101,7 +101,7 @@ def test_a_very_deep_graph():
     "build, message",
     [
         (lambda x: sym.Convolution(x, kernel=(1, 1)), "Convolution: num_filter is required"),
-        (lambda x: sym.relu(x, slope=1), "no attribute 'slope'"),
+        (lambda x: sym.sum(x, slope=1), "no attribute 'slope'"),
         (lambda x: sym.relu(mx.nd.ones(1)), "data must be a Symbol"),
         (lambda x: sym.relu(sym.Group([x, x])), "2 outputs"),
         (lambda x: sym.FullyConnected(x, x, x, num_hidden=1, no_bias=True), "data, weight"),

@@ -37,3 +37,11 @@ ROWS = [
     *(_with_scalar(name, reverse=True) for name in ("minus", "div", "mod", "power")),
     *(_of_two(name) for name in _OTHERS.split()),
 ]
+ROWS += [
+    Row(
+        "nd._internal._identity_with_attr_like_rhs",
+        lambda rng: Call(*rng.normal(size=(2, *any_shape(rng)))),
+        lambda lhs, rhs: lhs,
+        draws=1,
+    )
+]
