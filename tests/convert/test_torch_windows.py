@@ -85,8 +85,8 @@ def test_interpolation(rank):
         if rng.random() < 0.5:
             return functools.partial(F.interpolate, size=ints(1, 12), **options)
         scale = rng.choice([1, 2, 3, 0.5, 1.5, 2.3, 1.1])
-        if options["mode"] == "bicubic" and scale % 1 and max(x.shape[2:]) * (scale - 1) < 1:
-            scale = 2  # where the size stays, PyTorch's gradient is not that of its result
+        if "linear" not in options["mode"] and any(n * (scale % 1) < 1 for n in x.shape[2:]):
+            scale = 2  # or else PyTorch's gradient is not always that of its result
         return functools.partial(F.interpolate, scale_factor=scale, **options)
 
     sweep(draw, rank, 60)

@@ -37,6 +37,8 @@ def _taps(node: Call, old: int, new: int, scale: float | None) -> list[tuple[Any
     real = (
         np.float64 if node.result.dtype == np.float64 and "nearest" not in node.op else np.float32
     )
+    if node.op == "upsample_nearest2d" and new in (old, 2 * old):
+        scale = None  # a shortcut of PyTorch's kernel for small images
     places, half = np.arange(new, dtype=real), real(0.5)
     step = real(1 / scale) if scale else real(old) / real(new)
     if "nearest" in node.op:
