@@ -25,6 +25,10 @@ class IndexingError(ArgumentError, IndexError):
     """An index or axis is out of range or malformed."""
 
 
+class ZeroStepError(ArgumentError, ZeroDivisionError):
+    """A range has a step of 0."""
+
+
 class UnsupportedError(ArgumentError, NotImplementedError):
     """MXNet has this, but mxops does not."""
 

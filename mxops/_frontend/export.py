@@ -13,6 +13,7 @@ import numpy as np
 
 from mxops._base import blocks
 from mxops._base.attributes import NUMBER_TYPES, require_default
+from mxops._base.dtypes import parse_dtype
 from mxops._base.errors import ArgumentError, ArgumentTypeError, DeviceError, MXNetError, blame
 from mxops._core.array import Array, require_together, spec_of
 from mxops._core.destination import lend
@@ -31,6 +32,7 @@ _ALSO_ALLOWED: dict[str, tuple[type, ...]] = {
     "Operand": NUMBER_TYPES,
     "Operand | None": (*NUMBER_TYPES, type(None)),
 }
+CASTING_RULES = ("no", "equiv", "safe", "same_kind", "unsafe")
 _UFUNC_DEFAULTS = {
     "where": True,
     "casting": "same_kind",
@@ -250,6 +252,15 @@ def like_out(shape_name: str, position: int) -> Adapter:
     return adapt
 
 
+def _require_ufunc_default(name: str, value: Any) -> None:
+    """Refuse what NumPy would refuse as a `TypeError`, and what it would act on as unsupported."""
+    if name == "dtype" and value is not None:
+        parse_dtype(value)
+    if name == "casting" and value not in CASTING_RULES:
+        raise ArgumentTypeError(f"casting must be one of {CASTING_RULES}, got {value!r}")
+    require_default(name, value, _UFUNC_DEFAULTS[name])
+
+
 def as_ufunc(inputs: int) -> Adapter:
     """Take `out` after a ufunc's inputs, and its other arguments at their defaults."""
     out_next = positionals("out", after=inputs)
@@ -257,7 +268,7 @@ def as_ufunc(inputs: int) -> Adapter:
     def adapt(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
         if kwargs:
             for name in _UFUNC_DEFAULTS.keys() & kwargs.keys():
-                require_default(name, kwargs.pop(name), _UFUNC_DEFAULTS[name])
+                _require_ufunc_default(name, kwargs.pop(name))
         return out_next(args, kwargs, out) if len(args) > inputs else args
 
     return adapt

@@ -44,7 +44,8 @@ def apply(function: Elementwise, promote: Promotion, *operands: Operand) -> Any:
     """Apply a function by a front end's rules."""
     if not isinstance(operands[0], Array):
         if not isinstance(operands[-1], Array):
-            return _apply_to_scalars(function, *operands)
+            number = _apply_to_scalars(function, *operands)
+            return number.item() if promote is nd_promote else number
         if function in (maths.maximum, maths.minimum):  # the array takes the gradient at a tie
             operands = operands[::-1]
     if promote is nd_promote and isinstance(function, Predicate):
@@ -75,7 +76,7 @@ def _apply_to_scalars(function: Elementwise, *scalars: Any) -> Any:
         isinstance(scalar, (int, np.integer)) for scalar in scalars
     ) and not yields_fractions(function)
     dtype = functools.reduce(with_scalar, scalars, INT64 if whole else FLOAT64)
-    return function(scalar_array(scalars[0], dtype, HOST), *scalars[1:])._data.item()
+    return function(scalar_array(scalars[0], dtype, HOST), *scalars[1:])._data[()]
 
 
 def _register(name: str, body: Operator, function: Elementwise) -> Operator:

@@ -10,6 +10,7 @@ from mxops._base import modes
 from mxops._base.dtypes import (
     BOOL,
     COMPLEXES,
+    FLOAT16,
     FLOAT32,
     FLOAT64,
     FLOATS,
@@ -52,7 +53,8 @@ def np_promote(function: Elementwise, operands: Sequence[Operand]) -> Sequence[O
             return operands
     dtype = common_dtype(x._dtype for x in operands if isinstance(x, Array))
     if dtype not in INEXACT and yields_fractions(function):
-        dtype = modes.default_float()
+        is_small = len(operands) == 1 and dtype.itemsize == 1  # as in NumPy
+        dtype = FLOAT16 if is_small else modes.default_float()
     for scalar in operands:
         if not isinstance(scalar, Array):
             dtype = with_scalar(dtype, scalar, exactly=isinstance(function, Predicate))
@@ -61,6 +63,8 @@ def np_promote(function: Elementwise, operands: Sequence[Operand]) -> Sequence[O
 
 def yields_fractions(function: Elementwise) -> bool:
     """Whether `np` makes floats of this function's integer operands."""
+    if function is maths.reciprocal:
+        return False
     return not function.takes_integers or function is maths.divide
 
 

@@ -28,7 +28,7 @@ from mxops._base.dtypes import (
     DTypeLike,
     parse_dtype,
 )
-from mxops._base.errors import ArgumentError
+from mxops._base.errors import ArgumentError, ZeroStepError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array
 from mxops._core.destination import allocate_result
@@ -89,7 +89,7 @@ def arange(
     start, stop = parse_finite("start", start), parse_finite("stop", stop)
     step = parse_finite("step", 1 if step is None else step)
     if not step:
-        raise ArgumentError("step must not be 0")
+        raise ZeroStepError("step must not be 0")
     count = max(math.ceil(parse_finite("the number of steps", (stop - start) / step)), 0)
     times, chosen = parse_int("repeat", repeat, minimum=1), parse_dtype(dtype, FLOAT32)
     start, step = in_steps_of(chosen, start, step)

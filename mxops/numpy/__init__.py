@@ -1,5 +1,6 @@
 """MXNet's NumPy-style array API, also known as `mx.np`."""
 
+from mxops.numpy import _internal as _internal
 from mxops.numpy import fft as fft
 from mxops.numpy import linalg as linalg
 from mxops.numpy import random as random

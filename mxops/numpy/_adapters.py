@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 from mxops._core.array import Array
@@ -29,8 +30,23 @@ def array_like(*names: str) -> Adapter:
 
 
 def rows_as_list(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
-    """Let an array stand for the list of its rows."""
-    return (list(args[0]), *args[1:]) if args and isinstance(args[0], ndarray) else args
+    """Let an iterator stand for the list of its arrays, and an array for that of its rows."""
+    return (list(args[0]), *args[1:]) if args and isinstance(args[0], (ndarray, Iterator)) else args
+
+
+def arrays_as_numbers(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
+    """Let an array of one element stand for that number."""
+    kwargs.update({name: _number(value) for name, value in kwargs.items()})
+    return tuple(map(_number, args))
+
+
+def _number(value: Any) -> Any:
+    return value.item() if isinstance(value, ndarray) and value.size == 1 else value
+
+
+def either_like_order(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
+    """The third positional is 1.9.1's `order` if it is a string, and otherwise 2.0's `device`."""
+    return (*args[:2], None, *args[2:]) if len(args) > 2 and isinstance(args[2], str) else args
 
 
 def giving_tuple(function: Function) -> Function:

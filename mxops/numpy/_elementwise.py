@@ -4,6 +4,7 @@ from typing import Any as _Any
 
 import numpy as _numpy
 
+from mxops._base.attributes import NUMBER_TYPES as _NUMBER_TYPES
 from mxops._frontend import export as _export
 from mxops._ops import arithmetic as _arithmetic
 from mxops._ops import maths as _maths
@@ -127,6 +128,8 @@ def where(condition: _Any, x: _Any = None, y: _Any = None, **kwargs: _Any) -> _A
     """Take `x` where `condition` is true and `y` elsewhere. Without them, do `nonzero`."""
     if x is None and y is None:
         return _nonzero(condition, **kwargs)
+    if isinstance(condition, _NUMBER_TYPES):
+        return x if condition else y
     return _choose(condition, x, y, **kwargs)
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any as _Any
 
+from mxops._frontend.export import Adapter as _Adapter
+from mxops._frontend.export import positionals as _positionals
 from mxops._frontend.export import rename as _rename
 from mxops._ops import arrange as _arrange
 from mxops._ops import bits as _bits
@@ -22,23 +24,28 @@ from mxops.numpy.multiarray import np_function as _function
 
 _data_as_a = _rename(a="data")
 
+
+def _out_after(count: int) -> _Adapter:
+    return _positionals("out", after=count)
+
+
 array = _function(_creation.np_array)
 asarray = _function(_creation.asarray)
 empty = _function(_creation.np_empty)
 zeros = _function(_creation.np_zeros)
 ones = _function(_creation.np_ones)
-full = _function(_creation.np_full)
-empty_like = _function(_creation.empty_like)
-zeros_like = _function(_creation.zeros_like, _data_as_a)
-ones_like = _function(_creation.ones_like, _data_as_a)
-full_like = _function(_creation.full_like)
-arange = _function(_ranges.np_arange)
+full = _function(_creation.np_full, _out_after(5))
+empty_like = _function(_creation.empty_like, _adapters.either_like_order)
+zeros_like = _function(_creation.zeros_like, _data_as_a, _out_after(4))
+ones_like = _function(_creation.ones_like, _data_as_a, _out_after(4))
+full_like = _function(_creation.full_like, _out_after(5))
+arange = _function(_ranges.np_arange, _adapters.arrays_as_numbers)
 eye = _function(_diagonals.eye)
 identity = _function(_diagonals.identity)
-copy = _function(_copies.copy, _data_as_a)
+copy = _function(_copies.copy, _data_as_a, _out_after(1))
 
 _linspace = _function(_ranges.np_linspace)
-logspace = _function(_ranges.logspace)
+logspace = _function(_ranges.logspace, _adapters.arrays_as_numbers)
 hanning = _function(_ranges.hanning)
 hamming = _function(_ranges.hamming)
 blackman = _function(_ranges.blackman)
@@ -63,14 +70,14 @@ transpose = permute_dims = _function(_arrange.transpose, _data_as_a)
 swapaxes = _function(_arrange.swapaxes, _rename(a="data", axis1="dim1", axis2="dim2"))
 moveaxis = _function(_arrange.moveaxis)
 rollaxis = _function(_reorder.rollaxis)
-flip = _function(_arrange.flip, _rename(m="data"), _array_like("data"))
+flip = _function(_arrange.flip, _rename(m="data"), _array_like("data"), _out_after(2))
 flipud = _function(_reorder.flipud)
 fliplr = _function(_reorder.fliplr)
 roll = _function(_reorder.roll)
 rot90 = _function(_reorder.rot90)
 
-concatenate = concat = _function(_arrange.np_concatenate, _adapters.rows_as_list)
-stack = _function(_arrange.np_stack, _adapters.rows_as_list)
+concatenate = concat = _function(_arrange.np_concatenate, _adapters.rows_as_list, _out_after(2))
+stack = _function(_arrange.np_stack, _adapters.rows_as_list, _out_after(2))
 vstack = row_stack = _function(_joining.vstack, _adapters.rows_as_list)
 hstack = _function(_joining.hstack, _adapters.rows_as_list)
 dstack = _function(_joining.dstack, _adapters.rows_as_list)
@@ -119,6 +126,7 @@ def linspace(
 
     The further arguments are `dtype`, `axis` and `device`.
     """
+    start, stop = _adapters.arrays_as_numbers((start, stop), {}, None)
     values = _linspace(start, stop, num, endpoint, *args, **kwargs)
     return (values, _ranges.spacing(start, stop, num, endpoint)) if retstep else values
 

@@ -17,6 +17,7 @@ from mxops._core.array import Array
 from mxops._core.registry import Operator
 from mxops._frontend.array import FrontArray
 from mxops._frontend.export import (
+    CASTING_RULES,
     Adapter,
     Function,
     adopt,
@@ -56,6 +57,18 @@ class ndarray(FrontArray, front_end="np"):
     def __str__(self) -> str:
         return str(self._host_values()) + ("" if self._device._gpu is None else f" @{self._device}")
 
+    def __format__(self, spec: str) -> str:
+        if not self.ndim:
+            return format(self.item(), spec)
+        if spec:
+            raise ArgumentTypeError(f"format {spec!r} needs shape (), got {self.shape}")
+        return str(self)
+
+    def _only_element(self) -> Any:
+        if self.size != 1:
+            raise ArgumentTypeError(f"an array of shape {self.shape} is not a single value")
+        return super()._only_element()
+
     __array_ufunc__ = array_ufunc
     __array_function__ = array_function
 
@@ -91,7 +104,7 @@ class ndarray(FrontArray, front_end="np"):
         require_default("order", order, "K", "C")
         require_default("subok", subok, True)
         target = parse_dtype(dtype, modes.default_float())
-        parse_choice("casting", casting, ("no", "equiv", "safe", "same_kind", "unsafe"))
+        parse_choice("casting", casting, CASTING_RULES)
         if casting != "unsafe" and not np.can_cast(self._dtype, target, casting):
             raise ArgumentTypeError(f"casting={casting!r} forbids {self._dtype} to {target}")
         return super().astype(target, copy)
@@ -117,6 +130,7 @@ class ndarray(FrontArray, front_end="np"):
     __ilshift__ = general(maths.left_shift, in_place=True)
     __irshift__ = general(maths.right_shift, in_place=True)
     __invert__ = unary(maths.invert)
+    __floor__, __ceil__, __trunc__ = unary(maths.floor), unary(maths.ceil), unary(maths.trunc)
 
     def __rmatmul__(self, other: Any) -> Any:
         return adopt(self._convert_operand(other), ndarray) @ self
@@ -133,6 +147,16 @@ class ndarray(FrontArray, front_end="np"):
     flatten = method(reshape.ravel)
     reshape = method(reshape.np_reshape, gathered)
     clip = method(arithmetic.np_clip, positionals("out", after=3), rename(min="a_min", max="a_max"))
+
+    def slice_assign(self, rhs: ndarray, begin: Any, end: Any, step: Any) -> Any:
+        """Write `rhs` over a slice, and give this array."""
+        self.as_nd_ndarray().slice_assign(rhs.as_nd_ndarray(), begin, end, step)
+        return self
+
+    def slice_assign_scalar(self, value: float, begin: Any, end: Any, step: Any) -> Any:
+        """Fill a slice with a number, and give this array."""
+        self.as_nd_ndarray().slice_assign_scalar(value, begin, end, step)
+        return self
 
     def reshape_view(self, *shape: Any, **options: Any) -> Any:
         """Give a view of another shape, with the codes of `nd.reshape`."""

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 from mxops._core.registry import Operator
-from mxops._frontend.export import Function
+from mxops._frontend.export import Function, positionals
 from mxops._frontend.samplers import fitted_to_out
 from mxops._ops.random import broadcasting, categorical, generators, positions
 from mxops.numpy.multiarray import ndarray, np_function
 
 
 def _sampler(body: Operator) -> Function:
-    return np_function(body, fitted_to_out(body, "size"))
+    parameters = inspect.signature(body).parameters.values()
+    count = sum(parameter.kind is not parameter.KEYWORD_ONLY for parameter in parameters)
+    return np_function(body, positionals("out", after=count), fitted_to_out(body, "size"))
 
 
 seed = generators.seed
@@ -32,7 +35,7 @@ rayleigh = _sampler(broadcasting.rayleigh)
 uniform = _sampler(broadcasting.np_uniform)
 weibull = _sampler(broadcasting.weibull)
 randint = _sampler(positions.np_randint)
-choice = np_function(positions.choice)
+choice = np_function(positions.choice, positionals("out", after=5))
 multinomial = np_function(categorical.np_multinomial)
 multivariate_normal = np_function(broadcasting.multivariate_normal)
 _shuffled = np_function(positions.shuffle)

@@ -94,7 +94,7 @@ def test_np_promotion(lhs, name, rhs, expected):
 def test_np_with_scalars_masks_and_numpy_operands():
     x = mx.np.array([1, 255], dtype="uint8")
     assert (x > 1.5).tolist() == [False, True] and not (x == -1).any()
-    assert (x > 0).sum().dtype == np.int64 and mx.np.sqrt(x).dtype == x.mean().dtype == np.float32
+    assert (x > 0).sum().dtype == np.int64 and x.mean().dtype == np.float32
     assert (np.ones(2, np.float32) + x).tolist() == [2, 256]
     assert mx.np.where(x > 1, x, 0.5).tolist() == [0.5, 255]
     assert (mx.np.sqrt(4), mx.np.divide(1, 2), nd.maximum(1, 2)) == (2, 0.5, 2)

@@ -89,6 +89,7 @@ def np_take(a: Array, indices: Any, axis: int | None = None, mode: IndexMode = "
     """Gather slices along an axis, or elements of the flattened array by default."""
     if not isinstance(indices, Array):
         indices = np_array(numeric_values("indices", indices), ctx=a._device)
+    require_default("mode", mode, "raise", "clip", "wrap")
     source, position = on_axis(a, axis)
     bounds = parse_mode(mode)
     return take_slices(source, indices, position, Mode.SIGNED if bounds == Mode.RAISE else bounds)
