@@ -24,7 +24,7 @@ def _arrays_in(name: str, nest: Any) -> list[Any]:
     return arrays
 
 
-def _outputs_and_state(name: str, returned: Any) -> tuple[Any, ...]:
+def outputs_and_state(name: str, returned: Any) -> tuple[Any, ...]:
     if not isinstance(returned, (list, tuple)) or len(returned) != 2:
         raise ArgumentError(f"{name} must return its outputs and the new state, as a pair")
     return tuple([] if part is None else part for part in returned)
@@ -69,12 +69,12 @@ def foreach(body: Step, data: Any, init_states: Any) -> tuple[Any, Any]:
         raise ArgumentError(f"data must hold arrays of one length, got {sorted(lengths)}")
     steps, states = [], init_states
     for rows in zip(*map(_rows, arrays), strict=True):
-        outputs, states = _outputs_and_state("body", body(arranged_like(data, rows), states))
+        outputs, states = outputs_and_state("body", body(arranged_like(data, rows), states))
         steps.append(outputs)
     return _stacked("body", steps, len(steps)), states
 
 
-def _spread(nest: Any) -> Sequence[Any]:
+def spread(nest: Any) -> Sequence[Any]:
     return nest if isinstance(nest, (list, tuple)) else [nest]
 
 
@@ -92,8 +92,8 @@ def while_loop(
         raise ArgumentError("loop_vars must not be empty")
     steps: list[Any] = []
     state = arranged_like(loop_vars, variables)
-    while len(steps) < limit and cond(*_spread(state)):
-        outputs, changed = _outputs_and_state("func", func(*_spread(state)))
+    while len(steps) < limit and cond(*spread(state)):
+        outputs, changed = outputs_and_state("func", func(*spread(state)))
         variables = _arrays_in("a new loop variable", changed)
         if len(variables) != count:
             raise ArgumentError(f"func must return {count} loop variables, got {len(variables)}")
@@ -110,5 +110,5 @@ def cond(pred: Any, then_func: Step, else_func: Step) -> Any:
 def np_cond(pred: Step, then_func: Step, else_func: Step, inputs: Any, name: str = "cond") -> Any:
     """Call one of two functions on `inputs`, as `pred(*inputs)` is true or not."""
     _arrays_in("inputs", inputs)
-    arguments = _spread(inputs)
+    arguments = spread(inputs)
     return (then_func if pred(*arguments) else else_func)(*arguments)

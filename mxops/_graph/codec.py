@@ -11,6 +11,8 @@ from mxops._graph.nodes import BARE_METADATA, Entry, Node, ordered, with_undersc
 from mxops._graph.schema import is_known, is_metadata, schema_of
 
 _VERSION = 10901
+# A node keeps its subgraphs as one attribute: their texts, with this between them.
+BETWEEN_GRAPHS = "\n\n"
 
 
 def dumps(heads: Sequence[Entry]) -> str:
@@ -21,9 +23,13 @@ def dumps(heads: Sequence[Entry]) -> str:
         return [[number[node], output, 0] for node, output in listed]
 
     def described(node: Node) -> str:
-        attrs = {"attrs": dict(sorted(node.attrs.items()))} if node.attrs else {}
-        fields = {"op": node.op or "null", "name": node.name, **attrs}
-        return json.dumps(fields | {"inputs": entries(node.inputs)}, ensure_ascii=False)
+        attrs = dict(sorted(node.attrs.items()))
+        fields: dict[str, Any] = {"op": node.op or "null", "name": node.name}
+        fields |= ({"attrs": attrs} if attrs else {}) | {"inputs": entries(node.inputs)}
+        if node.op and "subgraphs" in node.call.schema.defaults:
+            texts = attrs.pop("subgraphs").split(BETWEEN_GRAPHS)
+            fields["subgraphs"] = list(map(json.loads, texts))
+        return json.dumps(fields, ensure_ascii=False)
 
     rest = {
         "arg_nodes": [number[node] for node in nodes if node.op is None],
@@ -88,6 +94,9 @@ def _read_attrs(fields: dict[str, Any], place: str) -> dict[str, str]:
         attrs |= _field(fields, key, dict, place) if key in fields else {}
     for key in attrs:
         _field(attrs, key, str, f"the attributes of {place}")
+    if "subgraphs" in fields:
+        graphs = _field(fields, "subgraphs", list, place)
+        attrs["subgraphs"] = BETWEEN_GRAPHS.join(map(json.dumps, graphs))
     return with_underscores(attrs)
 
 

@@ -51,6 +51,14 @@ def _spread_dtype(node: Node, dtypes: dict[Entry, DType], default: DType | None)
     """Give a node's entries the dtypes that follow, and tell whether that settles the node."""
     call, outputs = node.call, node.outputs
     traits, inputs = call.schema.traits, dict(zip(call.inputs, node.inputs, strict=True))
+    if traits.types:
+        for fallback in (None, default)[: 1 + (default is not None)]:
+            found = traits.types(call.attributes, [dtypes.get(x, fallback) for x in node.inputs])
+            for entry, dtype in zip(node.inputs + outputs, found, strict=False):
+                if dtype is not None:
+                    dtypes.setdefault(entry, dtype)
+        if default is None:
+            return all(map(dtypes.__contains__, node.inputs + outputs))
     fixed: Sequence[DType | None] = ()
     if traits.dtypes:
         fixed = traits.dtypes(call.attributes)

@@ -35,6 +35,8 @@ class Traits:
     # Inputs and outputs have one dtype, but for `untyped` inputs and where `dtypes` gives one.
     untyped: tuple[str, ...] = ()
     dtypes: Callable[[Attributes], Sequence[DType | None]] | None = None
+    # In place of that rule: the dtypes of the inputs and then the outputs, from the inputs' so far.
+    types: Callable[[Attributes, Sequence[DType | None]], Sequence[DType | None]] | None = None
     widened: tuple[str, ...] = ()  # inputs that are float32 beside half-precision data
     respell: Callable[[dict[str, Any]], dict[str, Any]] = dict  # a file's attributes as keywords
 
@@ -51,7 +53,7 @@ def _always(*names: str) -> Callable[[Attributes], Sequence[str]]:
     return lambda _: names
 
 
-def _numbered(count: int) -> list[str]:
+def numbered(count: int) -> list[str]:
     if count > MOST_OUTPUTS:
         raise ArgumentError(f"a node has at most {MOST_OUTPUTS} outputs, got {count}")
     return [f"output{position}" for position in range(count)]
@@ -69,7 +71,7 @@ def _typed_by(
 
 def _topk_outputs(a: Attributes) -> Sequence[str]:
     return (
-        _numbered(1 + (a["ret_typ"] == "both")) if a["ret_typ"] in ("value", "both") else ["output"]
+        numbered(1 + (a["ret_typ"] == "both")) if a["ret_typ"] in ("value", "both") else ["output"]
     )
 
 
@@ -91,11 +93,11 @@ def _split_sections(a: dict[str, Any]) -> dict[str, Any]:
 
 def _split_count(a: Attributes) -> Sequence[str]:
     cuts = a["indices_or_sections"]
-    return _numbered(len(cuts) + 1 if isinstance(cuts, tuple) else parse_int("sections", cuts, 1))
+    return numbered(len(cuts) + 1 if isinstance(cuts, tuple) else parse_int("sections", cuts, 1))
 
 
 def _one_per_weight(a: Attributes) -> Sequence[str]:
-    return _numbered(parse_int("the number of weights", a.get("num_weights", a.get("num_tensors"))))
+    return numbered(parse_int("the number of weights", a.get("num_weights", a.get("num_tensors"))))
 
 
 def _renamed(**spellings: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
@@ -125,6 +127,17 @@ def _custom_shapes(a: Attributes, known: Shapes) -> Shapes:
         return {}
     found = [*arguments, *(states[0] if states else ())]
     return dict(zip(_custom_inputs(a, 0), map(tuple, found), strict=False))
+
+
+def _custom_types(a: Attributes, inputs: Sequence[DType | None]) -> Sequence[DType | None]:
+    prop = _custom_prop(a)
+    known = [dtype for dtype in inputs if dtype is not None]
+    if inputs and not known:
+        return ()
+    given = [known[0] if x is None else x for x in inputs[: len(prop.list_arguments())]]
+    arguments, outputs, *rest = prop.infer_type([dtype.type for dtype in given])
+    states = rest[0] if rest else ()
+    return [parse_dtype(dtype) for dtype in (*arguments, *states, *outputs)]
 
 
 _ZERO, _ONE = '["zero", {}]', '["one", {}]'
@@ -219,7 +232,7 @@ TRAITS: dict[str, Traits] = {
     "softmin": Traits(dtypes=_typed_by("dtype")),
     "Concat": Traits(shapes=weights.of_concat),
     "SliceChannel": Traits(
-        outputs=lambda a: _numbered(parse_int("num_outputs", a["num_outputs"], 1))
+        outputs=lambda a: numbered(parse_int("num_outputs", a["num_outputs"], 1))
     ),
     "_split_v2": Traits(outputs=_split_count, respell=_split_sections),
     "_histogram": Traits(
@@ -240,16 +253,14 @@ TRAITS: dict[str, Traits] = {
     "one_hot": Traits(dtypes=_typed_by("dtype", FLOAT32)),
     "Cast": Traits(same_shape=True, dtypes=_typed_by("dtype")),
     "amp_cast": Traits(same_shape=True, dtypes=_typed_by("dtype")),
-    "amp_multicast": Traits(
-        outputs=lambda a: _numbered(parse_int("num_outputs", a["num_outputs"]))
-    ),
+    "amp_multicast": Traits(outputs=lambda a: numbered(parse_int("num_outputs", a["num_outputs"]))),
     "norm": Traits(dtypes=_typed_by("out_dtype")),
     "shape_array": Traits(dtypes=lambda _: [INT64]),
     "size_array": Traits(dtypes=lambda _: [INT64]),
     "_contrib_index_array": Traits(dtypes=lambda _: [INT64]),
     "_image_to_tensor": Traits(dtypes=lambda _: [FLOAT32]),
     "_sample_multinomial": Traits(
-        outputs=lambda a: _numbered(1 + _flag("get_prob")(a)),
+        outputs=lambda a: numbered(1 + _flag("get_prob")(a)),
         dtypes=lambda a: [parse_dtype(a["dtype"], INT32), None],
     ),
     "_contrib_BilinearResize2D": Traits(present={"like": lambda a: a["mode"] == "like"}),
@@ -265,6 +276,7 @@ TRAITS: dict[str, Traits] = {
         states=lambda a: _custom_prop(a).list_auxiliary_states(),
         outputs=lambda a: _custom_prop(a).list_outputs(),
         shapes=_custom_shapes,
+        types=_custom_types,
     ),
 }
 
@@ -312,4 +324,5 @@ TRAITS |= {name: Traits(**fields) for name, fields in quantized.FIELDS.items()}
 def repeats_itself(op: str, attributes: Attributes) -> bool:
     """Tell whether a call outside training is sure to do the same when it is made again."""
     draws = any(word in op for word in ("random", "_sample_", "shuffle"))
-    return not (draws or op == "Custom" or (op == "Dropout" and attributes["mode"] == "always"))
+    opaque = op == "Custom" or "subgraphs" in attributes
+    return not (draws or opaque or (op == "Dropout" and attributes["mode"] == "always"))

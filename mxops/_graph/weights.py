@@ -87,7 +87,7 @@ def of_rnn(a: Attributes, known: Shapes) -> Shapes:
 def of_class_labels(a: Attributes, known: Shapes) -> Shapes:
     data = known.get("data", ())
     if parse_bool("multi_output", a["multi_output"]):
-        return {"label": (data[0], math.prod(data[2:])) if data[2:] else data[:1]}
+        return {"label": (data[0], math.prod(data[2:])) if data else ()}
     return {"label": data[:-1]}
 
 

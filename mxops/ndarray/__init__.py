@@ -9,6 +9,7 @@ from mxops.ndarray import linalg as linalg
 from mxops.ndarray import op as op
 from mxops.ndarray import random as random
 from mxops.ndarray import sparse as sparse
+from mxops.ndarray._cached import CachedOp as CachedOp
 from mxops.ndarray._detection import *  # noqa: F403
 from mxops.ndarray._elementwise import *  # noqa: F403
 from mxops.ndarray._exchange import *  # noqa: F403

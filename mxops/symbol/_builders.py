@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import builtins
+import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from mxops._base.attributes import ShapeLike, parse_ints, require_default
+from mxops._base.attributes import ShapeLike, parse_int, parse_ints, require_default
 from mxops._base.dtypes import DTypeLike, parse_dtype
 from mxops._base.errors import ArgumentError, ArgumentTypeError
 from mxops._graph.nodes import Entry, Node
@@ -118,3 +119,13 @@ def histogram(a: Symbol, bins: Any = 10, range: Any = None, **kwargs: Any) -> Sy
     """Give the count in each bin, and the edges. `bins` is their number, or the edges."""
     kwargs["bins" if isinstance(bins, Symbol) else "bin_cnt"] = bins
     return apply("_histogram", "_histogram", a, range=range, **kwargs)
+
+
+def rand_zipfian(true_classes: Symbol, num_sampled: int, range_max: int) -> tuple[Symbol, ...]:
+    """Do what `nd.contrib.rand_zipfian` does, in a graph."""
+    count, limit = parse_int("num_sampled", num_sampled, 1), parse_int("range_max", range_max, 1)
+    span = math.log1p(limit)
+    logs = apply("_random_uniform", "_random_uniform", 0, span, shape=count, dtype="float64")
+    drawn = minimum(logs.expm1(), limit - 1).astype("int64")
+    ranks = (classes.astype("float64") + 1 for classes in (true_classes, drawn))
+    return drawn, *((1 / rank).log1p() * (count / span) for rank in ranks)

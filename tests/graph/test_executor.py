@@ -101,3 +101,24 @@ def test_a_custom_operator_makes_its_own_inputs():
     assert executor.forward(True, x=nd.array([3, 4]))[0].tolist() == [1, 1]
     executor.backward()
     assert executor.grad_dict["s_factor"].tolist() == [3, 4]
+
+
+def test_a_custom_operator_chooses_its_dtypes():
+    @mx.operator.register("to_integers")
+    class Prop(mx.operator.CustomOpProp):
+        def infer_type(self, dtypes):
+            return dtypes, [np.int32], []
+
+    net = sym.Custom(sym.var("x"), op_type="to_integers")
+    assert net.infer_type(x="float16")[1] == [np.int32]
+    assert net.simple_bind(mx.cpu(), x=(2,)).outputs[0].dtype == np.int32
+
+
+def test_a_cached_op_is_recorded():
+    function, x = nd.CachedOp(sym.var("a") * sym.var("b") + 1), nd.array([3])
+    x.attach_grad()
+    with mx.autograd.record():
+        function(x, x).backward()
+    assert (x.grad.asscalar(), function(x, x, out=nd.zeros(1)).asscalar()) == (6, 10)
+    with pytest.raises(mx.MXNetError, match="got 1 arrays"):
+        function(x)

@@ -32,6 +32,7 @@ def has_inputs(row):
 
 def test_every_operator_has_a_row():
     covered = {driver.function_named(mx, row.name).operator_name for row in ROWS}
+    covered |= {"_foreach", "_while_loop", "_cond"}  # these hold graphs; see tests/graph
     assert set(OPERATORS) - covered == set()
 
 
