@@ -9,7 +9,7 @@ import numpy as np
 
 from mxops._backend import arithmetic
 from mxops._backend.interface import Buffer
-from mxops._base.dtypes import COMPLEXES, FLOAT64, FLOATS, complex_dtype
+from mxops._base.dtypes import COMPLEXES, FLOAT64, FLOATS, INEXACT, complex_dtype
 from mxops._core.array import Array
 from mxops._ops.copies import as_dtype
 from mxops._ops.elementwise import (
@@ -121,6 +121,11 @@ def _spacing(x: Buffer, out: Buffer) -> None:
     np.subtract(np.nextafter(x, np.where(x < 0, -np.inf, np.inf).astype(x.dtype)), x, out=out)
 
 
+def _unless_integer(g: Array) -> Array:
+    """A remainder of integers has a zero gradient, as in MXNet."""
+    return g if g._dtype in INEXACT else multiply(g, 0)
+
+
 def _power_grad_x(g: Array, x: Array, y: Array) -> Array:
     # x**0 is constant, and must not give 0 * infinity at x = 0.
     return multiply(g, multiply(y, power(x, select(equal(y, 0), 1, subtract(y, 1)))))
@@ -163,7 +168,10 @@ divide: Elementwise = Elementwise(
 )
 floor_divide = _exact("floor_divide", arithmetic.floor_divide, None, None)
 mod = _exact(
-    "mod", arithmetic.modulo, lambda g: g, lambda g, x, y: negative(multiply(g, floor_divide(x, y)))
+    "mod",
+    arithmetic.modulo,
+    _unless_integer,
+    lambda g, x, y: negative(multiply(_unless_integer(g), floor_divide(x, y))),
 )
 power: Elementwise = Elementwise(
     "power", np.power, _power_grad_x, _power_grad_y, on_integers=_power_of_integers
@@ -198,7 +206,10 @@ fmin = _exact(
     takes_complex=False,
 )
 fmod = _exact(
-    "fmod", _fmod, lambda g: g, lambda g, x, y: negative(multiply(g, trunc(divide(x, y))))
+    "fmod",
+    _fmod,
+    _unless_integer,
+    lambda g, x, y: negative(multiply(_unless_integer(g), trunc(divide(x, y)))),
 )
 
 negative: Elementwise = _exact("negative", np.negative, lambda g: negative(g))

@@ -44,6 +44,13 @@ def _number(value: Any) -> Any:
     return value.item() if isinstance(value, ndarray) and value.size == 1 else value
 
 
+def dtype_of_out(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
+    """Let `out` stand in for a dtype, the third parameter, that is left out."""
+    if isinstance(out, Array) and len(args) < 3 and kwargs.get("dtype") is None:
+        kwargs["dtype"] = out._dtype
+    return args
+
+
 def either_like_order(args: Arguments, kwargs: dict[str, Any], out: Any) -> Arguments:
     """The third positional is 1.9.1's `order` if it is a string, and otherwise 2.0's `device`."""
     return (*args[:2], None, *args[2:]) if len(args) > 2 and isinstance(args[2], str) else args

@@ -12,16 +12,17 @@ from mxops._ops import piecewise as _piecewise
 from mxops._ops import special as _special
 from mxops._ops.elementwise import Elementwise as _Elementwise
 from mxops._ops.indexing import searching as _searching
+from mxops.numpy._adapters import array_like as _array_like
 from mxops.numpy.multiarray import ndarray
 from mxops.numpy.multiarray import np_function as _function
 
 
-def _unary(function: _Elementwise) -> _export.Function:
-    return _export.export(_arithmetic.np_unary(function), ndarray, _export.as_ufunc(1))
+def _unary(function: _Elementwise, *adapters: _export.Adapter) -> _export.Function:
+    return _function(_arithmetic.np_unary(function), *adapters, _export.as_ufunc(1))
 
 
-def _binary(function: _Elementwise) -> _export.Function:
-    return _export.export(_arithmetic.np_binary(function), ndarray, _export.as_ufunc(2))
+def _binary(function: _Elementwise, *adapters: _export.Adapter) -> _export.Function:
+    return _function(_arithmetic.np_binary(function), *adapters, _export.as_ufunc(2))
 
 
 negative = _unary(_maths.negative)
@@ -65,10 +66,10 @@ i0 = _unary(_special.i0)
 positive = _unary(_maths.positive)
 isposinf = _unary(_maths.isposinf)
 isneginf = _unary(_maths.isneginf)
-signbit = _unary(_maths.signbit)
-spacing = _unary(_maths.spacing)
-real = _unary(_maths.real)
-imag = _unary(_maths.imag)
+signbit = _unary(_maths.signbit, _array_like("x"))
+spacing = _unary(_maths.spacing, _array_like("x"))
+real = _unary(_maths.real, _export.rename(val="x"), _array_like("x"))
+imag = _unary(_maths.imag, _export.rename(val="x"), _array_like("x"))
 iscomplex = _unary(_maths.iscomplex)
 isreal = _unary(_maths.isreal)
 
@@ -91,7 +92,7 @@ hypot = _binary(_maths.hypot)
 logaddexp = _binary(_maths.logaddexp)
 ldexp = _binary(_maths.ldexp)
 copysign = _binary(_maths.copysign)
-heaviside = _binary(_maths.heaviside)
+heaviside = _binary(_maths.heaviside, _array_like("x1"))
 gcd = _binary(_maths.gcd)
 lcm = _binary(_maths.lcm)
 bitwise_and = _binary(_maths.bitwise_and)

@@ -6,6 +6,7 @@ from mxops._ops import matrix as _matrix
 from mxops._ops.linalg import einsum as _einsum
 from mxops._ops.linalg import polynomials as _polynomials
 from mxops._ops.linalg import products as _products
+from mxops.numpy._adapters import array_like as _array_like
 from mxops.numpy.multiarray import np_function as _function
 
 dot = _function(_matrix.np_dot, _export.positionals("out", after=2))
@@ -26,7 +27,7 @@ polyfit = _function(_polynomials.polyfit)
 polyint = _function(_polynomials.polyint)
 polymul = _function(_polynomials.polymul)
 polysub = _function(_polynomials.polysub)
-polyval = _function(_polynomials.polyval)
+polyval = _function(_polynomials.polyval, _array_like("p", "x"))
 roots = _function(_polynomials.roots)
 
 mirr = _function(_finance.mirr)

@@ -70,14 +70,14 @@ unwrap = _function(_scans.unwrap, _array_like("p"))
 interp = _function(_interpolation.interp)
 cov = _function(_summaries.cov, _array_like("m"))
 corrcoef = _function(_summaries.corrcoef, _array_like("x"))
-correlate = _function(_summaries.correlate, _array_like("a"))
+correlate = _function(_summaries.correlate, _array_like("a", "v"))
 
 allclose = _function(_checks.allclose)
 array_equal = _function(_checks.array_equal)
 array_equiv = _function(_checks.array_equiv)
 
 histogram = _giving_tuple(_function(_histograms.np_histogram, _array_like("a")))
-histogram2d = _giving_tuple(_function(_histograms.histogram2d))
+histogram2d = _giving_tuple(_function(_histograms.histogram2d, _array_like("x", "y")))
 histogram_bin_edges = _function(_histograms.histogram_bin_edges, _array_like("a"))
 _counts_and_edges = _function(_histograms.histogramdd)
 

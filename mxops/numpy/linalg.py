@@ -9,6 +9,7 @@ from mxops._ops.linalg import inverses as _inverses
 from mxops._ops.linalg import norms as _norms
 from mxops._ops.linalg import products as _products
 from mxops._ops.linalg import singular as _singular
+from mxops.numpy._adapters import array_like as _array_like
 from mxops.numpy.multiarray import np_function as _function
 
 LinAlgError = _numpy.linalg.LinAlgError
@@ -22,7 +23,7 @@ inv = _function(_inverses.inv)
 solve = _function(_inverses.solve)
 tensorinv = _function(_inverses.tensorinv)
 tensorsolve = _function(_inverses.tensorsolve)
-matrix_power = _function(_inverses.matrix_power)
+matrix_power = _function(_inverses.matrix_power, _array_like("a"))
 
 eig = _function(_eigen.eig)
 eigvals = _function(_eigen.eigvals)
@@ -38,7 +39,7 @@ lstsq = _function(_singular.lstsq)
 norm = _function(_norms.norm)
 matrix_norm = _function(_norms.matrix_norm)
 vector_norm = _function(_norms.vector_norm)
-cond = _function(_norms.cond)
+cond = _function(_norms.cond, _array_like("x"))
 
 cross = _function(_products.cross, _export.positionals("axis", after=2))
 diagonal = _function(_products.matrix_diagonal)

@@ -100,3 +100,32 @@ def test_internal_operators():
     assert _internal.boolean_mask_assign_tensor(x, 1 - mask, np.ones(1), 1, out=x) is x
     assert _internal.add(x, x).tolist() == [[0, 2, 0]]
     assert not hasattr(_internal, "nothing")
+
+
+@pytest.mark.parametrize("function", [np.mod, np.fmod])
+def test_a_remainder_of_integers_has_no_gradient(function):
+    x, y = np.array([7, 8], "int32"), np.array([3], "int32")
+    x.attach_grad()
+    y.attach_grad()
+    with mx.autograd.record():
+        remainder = function(x, y)
+    remainder.backward()
+    assert (x.grad.tolist(), y.grad.tolist()) == ([0, 0], [0])
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        *[(name, ([2, 0, -1],)) for name in ("argwhere", "count_nonzero", "signbit", "real")],
+        ("partition", ([2, 1], 0)),
+        ("heaviside", ([0.0, 1.0], 0.5)),
+        ("correlate", ([1, 2], [3])),
+        ("polyval", ([1, 2], 3)),
+    ],
+)
+def test_functions_that_take_lists(name, arguments):
+    assert getattr(np, name)(*arguments).tolist() == getattr(numpy, name)(*arguments).tolist()
+
+
+def test_full_takes_the_dtype_of_out():
+    assert np.full(2, 3, out=np.zeros(2)).tolist() == [3, 3]
