@@ -28,6 +28,7 @@ typedef int16_t sample_t;
     typedef element name __attribute__((vector_size(bytes), aligned(1), may_alias))
 VECTOR(words, uint32_t, 4 * LANES); /* unsigned, so that sums may wrap on their way */
 VECTOR(signed_words, int32_t, 4 * LANES);
+VECTOR(long_words, uint64_t, 4 * LANES);
 VECTOR(shorts, int16_t, 4 * LANES);
 VECTOR(octets, uint8_t, 4 * LANES);
 VECTOR(floats, float, 4 * LANES);
@@ -64,6 +65,39 @@ PRIMITIVE words dot(words total, words samples, words weights) {
         total += (words)(((signed_words)(samples << shift) >> 16) * ((signed_words)(weights << shift) >> 16));
 #endif
     return total;
+}
+
+/* `dot` of two sums of 16-bit vectors, which must not overflow. */
+PRIMITIVE words dot_of_sums(words total, words a, words b, words c, words d) {
+#ifdef X86
+    words left, right;
+    __asm__("vpaddw %4, %3, %1\n\tvpaddw %6, %5, %2\n\tvpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0"
+            : "+v"(total), "=&v"(left), "=&v"(right) : "v"(a), "v"(b), "v"(c), "v"(d));
+    return total;
+#else
+    return dot(total, (words)((shorts)a + (shorts)b), (words)((shorts)c + (shorts)d));
+#endif
+}
+
+/* The odd lanes in the places of the even ones, and zeros in their own. */
+PRIMITIVE words odd_words(words v) { return (words)((long_words)v >> 32); }
+
+PRIMITIVE uint32_t sum_of_even_words(words v) {
+    long_words pairs = (long_words)v;
+#if LANES == 8
+    pairs += (long_words){pairs[2], pairs[3]};
+    return (uint32_t)(pairs[0] + pairs[1]);
+#else
+    uint64_t total = 0;
+    for (int i = 0; i < LANES / 2; i++) total += pairs[i];
+    return (uint32_t)total;
+#endif
+}
+
+/* The first `count` of a vector's shorts, and then zeros. */
+PRIMITIVE words first_shorts(words v, int64_t count) {
+    static const int16_t ones[4 * LANES] = {[0 ... 2 * LANES - 1] = -1};
+    return v & *(const words *)(ones + 2 * LANES - count);
 }
 
 PRIMITIVE words every_word(uint32_t x) { return x + (words){0}; }

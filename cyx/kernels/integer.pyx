@@ -22,6 +22,10 @@ cdef extern from "integer.h" nogil:
     ctypedef int octets
     ctypedef float floats
     words dot(words total, words samples, words weights)
+    words dot_of_sums(words total, words a, words b, words c, words d)
+    words odd_words(words v)
+    uint32_t sum_of_even_words(words v)
+    words first_shorts(words v, index_t count)
     words every_word(uint32_t x)
     floats every_float(float x)
     words shifted_down(words v, int bits)
@@ -36,12 +40,12 @@ cdef extern from "integer.h" nogil:
 
 cdef enum:
     BLOCK = 4 * LANES  # filters, whose results fill one vector of bytes
-    TILE_ROWS = 6
+    TILE_ROWS = 2 + DEPTH
     TILE_VECTORS = 2 + 2 * (LANES // 16)
-    UNROLLED = 2  # steps of a tile's loop
+    TURN = 2 * DEPTH  # terms that one turn of a tile's loop takes
 
 FILTERS_PER_BLOCK, FILTERS_PER_PANEL = BLOCK, TILE_VECTORS * LANES
-TERMS_PER_LANE, TERMS_PER_TURN, ROWS_PER_TILE = DEPTH, UNROLLED * DEPTH, TILE_ROWS
+TERMS_PER_LANE, TERMS_PER_TURN, ROWS_PER_TILE = DEPTH, TURN, TILE_ROWS
 
 include "integer/layer.pxi"
 include "integer/finish.pxi"

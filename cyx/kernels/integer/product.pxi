@@ -1,29 +1,57 @@
 # Any convolution: a band's windows are copied to the rows of a sheet, which meets panels of weights.
+#
+# 16-bit samples are multiplied in pairs, as (a + y) * (b + x) = a * x + b * y + a * b + x * y. That
+# takes as many instructions as two plain products, but only one needs the multiplier. The surplus is
+# cancelled from the start: a row of the sheet ends in minus its a * b, and a panel begins with minus
+# its x * y.
+
+cdef inline void seal(sample_t *row, index_t used, index_t terms) noexcept nogil:
+    """Clear what follows a row's samples, and append its correction."""
+    cdef words *vectors = <words *>row
+    cdef words total = every_word(0)
+    cdef index_t i, whole = used // (2 * LANES)
+    for i in range(whole):
+        total = dot(total, vectors[i], odd_words(vectors[i]))
+    if used % (2 * LANES):
+        vectors[whole] = first_shorts(vectors[whole], used % (2 * LANES))
+        total = dot(total, vectors[whole], odd_words(vectors[whole]))
+    (<uint32_t *>(row + terms))[0] = 0 - sum_of_even_words(total)
+
+
+cdef inline index_t block_vectors(index_t terms) noexcept nogil:
+    return 4 * (1 + terms // DEPTH)
+
 
 cdef inline void tile(
     const sample_t *sheet, index_t pitch, const words *panel, index_t terms, words *sums,
     const char *ahead, index_t ahead_step, int rows,
 ) noexcept nogil:
     cdef words totals[TILE_ROWS][TILE_VECTORS]
-    cdef words weights[TILE_VECTORS]
-    cdef words samples
+    cdef words weights[2][TILE_VECTORS]
+    cdef words first, second
     cdef const sample_t *end = sheet + terms
-    cdef int row, column, step
+    cdef int row, column
     for row in range(rows):
         for column in range(TILE_VECTORS):
-            totals[row][column] = every_word(0)
+            totals[row][column] = panel[column] + broadcast(end + row * pitch) if DEPTH == 2 else every_word(0)
+    panel += TILE_VECTORS
     while True:
         prefetch(ahead)
         ahead += ahead_step
-        for step in range(UNROLLED):
+        for column in range(TILE_VECTORS):
+            weights[0][column], weights[1][column] = panel[column], panel[TILE_VECTORS + column]
+        for row in range(rows):
+            first, second = broadcast(sheet + row * pitch), broadcast(sheet + row * pitch + DEPTH)
             for column in range(TILE_VECTORS):
-                weights[column] = panel[step * TILE_VECTORS + column]
-            for row in range(rows):
-                samples = broadcast(sheet + row * pitch + step * DEPTH)
+                if DEPTH == 2:
+                    totals[row][column] = dot_of_sums(totals[row][column], first, weights[1][column], second, weights[0][column])
+                else:
+                    totals[row][column] = dot(totals[row][column], first, weights[0][column])
+            if DEPTH == 4:
                 for column in range(TILE_VECTORS):
-                    totals[row][column] = dot(totals[row][column], samples, weights[column])
-        panel += UNROLLED * TILE_VECTORS
-        sheet += UNROLLED * DEPTH
+                    totals[row][column] = dot(totals[row][column], second, weights[1][column])
+        panel += 2 * TILE_VECTORS
+        sheet += TURN
         if sheet == end:
             break
     for row in range(rows):
@@ -36,8 +64,8 @@ cdef void multiply(
     index_t filters, words *sums,
 ) noexcept nogil:
     """Fill `rows` rows of one block of sums. Each tile fetches its part of the next panel."""
-    cdef index_t tiles = ceil_div(rows, TILE_ROWS), size = terms // DEPTH * TILE_VECTORS
-    cdef index_t step = min(<index_t>64, ceil_div(UNROLLED * TILE_VECTORS * sizeof(words), tiles))
+    cdef index_t tiles = ceil_div(rows, TILE_ROWS), size = (1 + terms // DEPTH) * TILE_VECTORS
+    cdef index_t step = min(<index_t>64, ceil_div(2 * TILE_VECTORS * sizeof(words), tiles))
     cdef index_t shortest = rows // tiles, taller = rows % tiles, part, number, height
     cdef const char *ahead
     cdef const sample_t *a
@@ -46,15 +74,15 @@ cdef void multiply(
         a, to, ahead = sheet, sums + part * TILE_VECTORS, <const char *>(panel + size)
         for number in range(tiles):
             height = shortest + (number < taller)
-            if height == 6: tile(a, pitch, panel, terms, to, ahead, step, 6)
-            elif height == 5: tile(a, pitch, panel, terms, to, ahead, step, 5)
+            if DEPTH == 4 and height == 6: tile(a, pitch, panel, terms, to, ahead, step, 6)
+            elif DEPTH == 4 and height == 5: tile(a, pitch, panel, terms, to, ahead, step, 5)
             elif height == 4: tile(a, pitch, panel, terms, to, ahead, step, 4)
             elif height == 3: tile(a, pitch, panel, terms, to, ahead, step, 3)
             elif height == 2: tile(a, pitch, panel, terms, to, ahead, step, 2)
             else: tile(a, pitch, panel, terms, to, ahead, step, 1)
             a += height * pitch
             to += height * 4
-            ahead += step * (terms // (UNROLLED * DEPTH))
+            ahead += step * (terms // TURN)
         panel += size
 
 
@@ -130,10 +158,13 @@ cdef void product_job(const void *context, index_t job, void *scratch) noexcept 
     cdef words *sums = <words *>scratch
     cdef sample_t *sheet = <sample_t *>(sums + 4 * g.band)
     cdef Finish f
-    cdef index_t block
+    cdef index_t block, row
     gather(layer, share, sheet)
+    if DEPTH == 2:
+        for row in range(share.rows):
+            seal(sheet + row * pitch_of(g), g.taps * g.channels, g.terms)
     for block in range(share.first_block, share.end_block):
         prepare(layer, &f, share.group, block)
         multiply(sheet, pitch_of(g), share.rows,
-                 layer.weights + (share.group * share.blocks + block) * (g.terms // DEPTH * 4), g.terms, f.count, sums)
+                 layer.weights + (share.group * share.blocks + block) * block_vectors(g.terms), g.terms, f.count, sums)
         finish(layer, &f, sums, share.first_row, share.rows)

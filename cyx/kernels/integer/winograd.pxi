@@ -1,5 +1,5 @@
 # Winograd's F(4x4, 3x3) in integers, for builds whose samples have 16 bits. The transformed pixels
-# and weights fit those. The sums come out 576 times too large, modulo 2**32, which still determines
+# plus weights fit those. The sums come out 576 times too large, modulo 2**32, which still determines
 # any sum below 2**25; the planner checks the weights for that.
 
 cdef enum:
@@ -21,8 +21,8 @@ cdef inline void spread(const shorts *d, index_t step, shorts *to, index_t to_st
 
 
 cdef inline void collect(const words *m, index_t step, words *to, index_t to_step) noexcept nogil:
-    """The weights of the last point are a quarter of what they should be, to fit 16 bits."""
-    cdef words a = m[step] + m[2 * step], b = m[step] - m[2 * step]
+    """The weights of the second point come halved, and those of the last quartered, to fit 16 bits."""
+    cdef words a = 2 * m[step] + m[2 * step], b = 2 * m[step] - m[2 * step]
     cdef words c = m[3 * step] + m[4 * step], e = m[3 * step] - m[4 * step]
     cdef words first = m[0] + a + c, last = b + 8 * e + 4 * m[5 * step]
     to[0] = first
@@ -37,7 +37,7 @@ cdef inline Place corner_of(const Layout *g, index_t number) noexcept nogil:
 
 
 cdef inline index_t tile_pitch(const Layout *g) noexcept nogil:
-    return round_up(g.terms, 2 * LANES)
+    return round_up(g.terms + 2, 2 * LANES)
 
 
 # These two are odd multiples of a cache line, or the 36 points would all fall in one set.
@@ -103,10 +103,12 @@ cdef void winograd_job(const void *context, index_t job, void *scratch) noexcept
     memset(padding, layer.zero, g.channels + BLOCK)
     for row in range(share.rows):
         transform_tile(layer, corner_of(g, share.first_row + row), padding, sheets + row * pitch // (2 * LANES))
+        for point in range(POINTS):
+            seal(<sample_t *>(sheets + point * sheet) + row * pitch, g.channels, g.terms)
     for block in range(share.first_block, share.end_block):
         prepare(layer, &f, 0, block)
         for point in range(POINTS):
             multiply(<sample_t *>(sheets + point * sheet), pitch, share.rows,
-                     layer.weights + (block * POINTS + point) * (g.terms // DEPTH * 4), g.terms, f.count, sums + point * step)
+                     layer.weights + (block * POINTS + point) * block_vectors(g.terms), g.terms, f.count, sums + point * step)
         for row in range(share.rows):
             finish_tile(layer, &f, corner_of(g, share.first_row + row), sums + 4 * row)

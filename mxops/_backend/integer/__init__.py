@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ class Epilogue(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
 
+    @functools.lru_cache(1024)  # noqa: B019  (it holds only numbers)
     def numbers(self) -> tuple[float, ...]:
         """Give the kernel's gain, bias_gain, residual_gain, shift, low and high."""
         scale, zero = self.out or (1.0, 0)

@@ -20,8 +20,8 @@ _MOST_ROWS = 96
 _FEWEST_ROWS = 48  # for which it pays to read the weights again
 _FEWEST_TILES, _MOST_TILES = 12, 24
 _JOBS_PER_THREAD = 4
-# Winograd's transform of a row of weights, times 24, but for the last point's, times 6.
-_SPREAD = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 6]], "f4")
+# Winograd's transform of a row of weights, times 24; the second point's times 12, the last's 6.
+_SPREAD = np.array([[6, 0, 0], [-2, -2, -2], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 6]], "f4")
 _LARGEST_TRANSFORMED_SUM = 2**25 - 1
 
 
@@ -84,11 +84,11 @@ def plan_for(geom: ConvGeometry, method: Method) -> Any:
     work = rows * taps * geom.filters * (1 if channelwise else channels / 4) / 8
     if method == "winograd":
         rows, fewest = _tiles(geom), _FEWEST_TILES
-        most = min(max(_SHEET_BYTES // (72 * terms), 18), _MOST_TILES)
+        most = min(max(_SHEET_BYTES // (72 * terms), 16), _MOST_TILES)
     else:
         row_bytes = 8 * taps if channelwise else terms * 4 // build.TERMS_PER_LANE
         fewest = _FEWEST_ROWS
-        most = min(max(_SHEET_BYTES // row_bytes, 1 if channelwise else 54), _MOST_ROWS)
+        most = min(max(_SHEET_BYTES // row_bytes, 1 if channelwise else 52), _MOST_ROWS)
     band, shares = _division(rows, most, fewest, groups, -(-filters // build.FILTERS_PER_BLOCK))
     layout: dict[str, Any] = {
         name: (int(name != "pad"),) * (3 - len(geom.image)) + getattr(geom, name)
@@ -131,6 +131,12 @@ def pack(w: Buffer, groups: int, method: Method) -> Panels | None:
         w = np.kron(_SPREAD, _SPREAD) @ w.reshape(1, w.shape[1], 9, -1).astype(np.float32)
     depth, panel = build.TERMS_PER_LANE, build.FILTERS_PER_PANEL
     terms = _round_up(w.shape[3], build.TERMS_PER_TURN)
-    lanes = _in_blocks(w, np.int8 if depth == 4 else np.int16, terms).view(np.int32)
+    blocked = _in_blocks(w, np.int8 if depth == 4 else np.int16, terms)
+    lanes = np.zeros((*blocked.shape[:3], 1 + terms // depth), np.int32)
+    lanes[..., 1:] = blocked.view(np.int32)
+    if depth == 2:  # the surplus of multiplying in pairs
+        for first in 0, 1:
+            pairs = blocked[..., first::4], blocked[..., first + 2 :: 4]
+            lanes[..., 0] -= np.einsum("...k,...k->...", *pairs, dtype=np.int32)
     lanes = lanes.reshape(len(lanes), -1, panel, *lanes.shape[2:])
     return Panels(_aligned(lanes.transpose(0, 3, 1, 4, 2)), packed_totals)

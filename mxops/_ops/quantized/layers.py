@@ -190,7 +190,8 @@ def _plan_layer(
 
 
 def _apply(inputs: list[Array], residual: Array | None, *attributes: Any) -> Array:
-    inputs[2:] = [as_dtype(x, FLOAT32) if x._dtype in FLOATS else x for x in inputs[2:]]
+    if inputs[2]._data.dtype is not FLOAT32 or inputs[3]._data.dtype is not FLOAT32:
+        inputs[2:] = [as_dtype(x, FLOAT32) if x._dtype in FLOATS else x for x in inputs[2:]]
     specs = *map(spec_of, inputs), None if residual is None else spec_of(residual)
     layer = _plan_layer(specs, *attributes)
     return layer(*inputs) if residual is None else layer(*inputs, residual)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -31,6 +32,8 @@ class CalibrationCollector:
     def __init__(self) -> None:
         self.include_layers: set[str] | None = None
         self.min_max_dict: dict[str, tuple[float, float]] = {}
+        self.means: dict[str, Buffer] = {}  # of each channel
+        self._examples: Counter[str] = Counter()
 
     def collect(self, name: Any, *shown: Any) -> None:
         """Serve as a monitor's callback, whose last argument is the array."""
@@ -41,6 +44,12 @@ class CalibrationCollector:
     def _add(self, name: str, values: Buffer) -> None:
         low, high = self.min_max_dict.get(name, (math.inf, -math.inf))
         self.min_max_dict[name] = float(values.min(initial=low)), float(values.max(initial=high))
+        if values.ndim > 1:
+            means = values.reshape(*values.shape[:2], -1).mean(2).mean(0, float)
+            before = self.means.get(name, means)
+            if before.shape == means.shape:  # or else that axis holds no channels
+                self._examples[name] += len(values)
+                self.means[name] = before + (means - before) * len(values) / self._examples[name]
 
     def post_collect(self) -> dict[str, tuple[float, float]]:
         return self.min_max_dict

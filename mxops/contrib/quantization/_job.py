@@ -94,7 +94,8 @@ class Job:
     def finish(self) -> Model:
         survey, collector = self._survey, self.collector
         ranges = collector.post_collect() if hasattr(collector, "post_collect") else None
-        rewriter = Rewriter(survey, ranges or getattr(collector, "min_max_dict", {}))
+        ranges = ranges or getattr(collector, "min_max_dict", {})
+        rewriter = Rewriter(survey, ranges, getattr(collector, "means", {}))
         sym, params = Symbol(rewriter.heads), dict(survey.params)
         for name, values in rewriter.weights.items():
             like = next(iter(survey.params.values()))

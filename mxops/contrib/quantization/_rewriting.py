@@ -9,16 +9,16 @@ import numpy as np
 
 from mxops._backend.integer import Coding
 from mxops._backend.interface import Buffer
-from mxops._base.attributes import parse_bool
+from mxops._base.attributes import parse_bool, parse_int
 from mxops._base.devices import HOST
 from mxops._base.errors import ArgumentError
 from mxops._core.storage import moved
 from mxops._graph.nodes import Entry, Node
 from mxops._graph.passes.survey import is_elementwise, kind_of
 from mxops._graph.text import to_text
-from mxops._ops.quantized.layers import CHANNELS_LAST, rounded_filters
+from mxops._ops.quantized.layers import CHANNELS_LAST
 from mxops._ops.standardize import parse_eps
-from mxops.contrib.quantization import _survey
+from mxops.contrib.quantization import _rounding, _survey
 from mxops.contrib.quantization._survey import Layer, Survey
 from mxops.symbol import var
 
@@ -33,8 +33,10 @@ class Rewriter:
     `weights` are the new parameters, and `heads` the new outputs.
     """
 
-    def __init__(self, survey: Survey, ranges: Mapping[str, tuple[float, float]]) -> None:
-        self._survey, self._ranges = survey, ranges
+    def __init__(
+        self, survey: Survey, ranges: Mapping[str, tuple[float, float]], means: Mapping[str, Buffer]
+    ) -> None:
+        self._survey, self._ranges, self._means = survey, ranges, means
         self._names = {node.name for node in survey.nodes}
         self._plain: dict[Entry, Entry] = {}
         self._last: dict[Entry, Entry] = {}  # floats with their channels last
@@ -105,7 +107,12 @@ class Rewriter:
         """Make the variables of a layer's weight, scales and bias, with its batch norm in them."""
         weight, *biases = self._values(layer.node)
         bias = biases[0] if biases else np.zeros(len(weight))
-        weight, scales = rounded_filters(np.moveaxis(weight, 1, -1))
+        exact = np.moveaxis(weight, 1, -1)
+        weight, scales = _rounding.balanced(exact)
+        means, a = self._means.get(layer.node.inputs[0].name), layer.node.call.attributes
+        channels = weight.shape[-1] * parse_int("num_group", a.get("num_group", 1))
+        if means is not None and means.size == channels and layer.has_channels:
+            bias = bias - _rounding.mean_error(exact, weight, scales, means)
         if layer.norm:
             gamma, beta, mean, variance = (x.astype(float) for x in self._values(layer.norm))
             a = layer.norm.call.attributes

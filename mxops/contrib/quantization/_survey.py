@@ -39,6 +39,11 @@ class Layer:
     bounds: tuple[float, float] | None = None
 
     @property
+    def has_channels(self) -> bool:
+        """Tell whether it is sure to work along the second axis."""
+        return self.rank > 2 or parse_bool("flatten", self.node.call.attributes["flatten"])
+
+    @property
     def codes(self) -> Want:
         return ROWS if self.rank == 2 else self.rank
 
@@ -134,8 +139,11 @@ class Survey:
         self.layers[layer.last] = layer
 
     def _takes_norm(self, layer: Layer, user: Node) -> bool:
-        by_channel = layer.rank > 2 or parse_bool("flatten", layer.node.call.attributes["flatten"])
-        if by_channel and normalises_channels(user) and self._are_parameters(user.inputs[1:]):
+        if (
+            layer.has_channels
+            and normalises_channels(user)
+            and self._are_parameters(user.inputs[1:])
+        ):
             layer.norm = user
         return layer.norm is not None
 
