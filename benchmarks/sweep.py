@@ -67,15 +67,19 @@ def race(row: Any, peer: Peer, seconds: float) -> Iterator[tuple[float | None, f
     """Give our time and the peer's for each column."""
     small = next(filter(row.mxnet, row.calls()), row.calls()[0])
     for call, least in (small, 0), (row.large_call(), LARGE):
-        call = call.map(lambda values: values.astype(np.float32))
+        call = call.map(lambda values: values.astype("F" if np.iscomplexobj(values) else "f"))
         options = call.attributes, row.variables(call), row.training, row.takes_list, seconds
         request = row.name, call.inputs, *options
+        theirs = peer.time(*request)
+        if not any(theirs):  # MXNet lacks the operator, or refuses the call
+            yield from [(None, None)] * 2
+            continue
         arrays = [driver.to_array(mx, row.name, values) for values in call.inputs]
         arrays += driver.invoke(mx, row.name, arrays, call.attributes, row.takes_list)
         if max(array.size for array in arrays) < least:
             yield from [(None, None)] * 2
         else:
-            yield from zip(driver.measure(mx, *request), peer.time(*request), strict=True)
+            yield from zip(driver.measure(mx, *request), theirs, strict=True)
 
 
 def main() -> None:

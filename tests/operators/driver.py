@@ -62,7 +62,7 @@ def _fastest(step, seconds):
 
 
 def measure(mx, name, inputs, attributes, variables, training, takes_list, seconds):
-    """Give the least time of a call, and of its backward pass if it has one."""
+    """Give the least time of a call, and of its backward pass if that gives more than zeros."""
     function, arrays = function_named(mx, name), [to_array(mx, name, x) for x in inputs]
 
     def forward():
@@ -83,8 +83,9 @@ def measure(mx, name, inputs, attributes, variables, training, takes_list, secon
         with mx.autograd.record(train_mode=training):
             results = forward()
         heads = [to_array(mx, name, np.ones(x.shape, x.dtype)) for x in results]
-        times[1] = _fastest(backward, seconds) if variables else None
-    except mx.MXNetError:  # there is no gradient
+        least = _fastest(backward, seconds) if variables else None
+        times[1] = least if any(arrays[i].grad.asnumpy().any() for i in variables) else None
+    except (mx.base.MXNetError, ValueError):  # there is no gradient
         pass
     return times
 
