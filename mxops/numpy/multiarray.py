@@ -133,7 +133,8 @@ class ndarray(FrontArray, front_end="np"):
     __floor__, __ceil__, __trunc__ = unary(maths.floor), unary(maths.ceil), unary(maths.trunc)
 
     def __rmatmul__(self, other: Any) -> Any:
-        return adopt(self._convert_operand(other), ndarray) @ self
+        lhs = other if isinstance(other, ndarray) else adopt(self._convert_operand(other), ndarray)
+        return lhs @ self
 
     def __imatmul__(self, other: Any) -> Any:  # type: ignore[misc]
         return self.__matmul__(other, out=self)

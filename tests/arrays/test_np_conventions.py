@@ -129,3 +129,8 @@ def test_functions_that_take_lists(name, arguments):
 
 def test_full_takes_the_dtype_of_out():
     assert np.full(2, 3, out=np.zeros(2)).tolist() == [3, 3]
+
+
+def test_reflected_product():
+    x = np.array([[1, 2]])
+    assert x.__rmatmul__(x.T).tolist() == ([[1], [2]] @ x).tolist() == [[1, 2], [2, 4]]
