@@ -47,7 +47,7 @@ class Plan:
             if not node.inputs and 0 in parse_ints("shape", node.call.given.get("shape"))
         ]
         self._source_shapes: tuple[Any, dict[Node, dict[str, Any]]] = None, {}
-        self._programs = Programs(self.nodes, heads, self._overrides)
+        self._programs = Programs(self.nodes, heads)
 
     def __call__(self, arrays: Sequence[Array], monitor: Monitor | None = None) -> list[Array]:
         if monitor or observers:
@@ -55,7 +55,9 @@ class Plan:
         if state.training:
             self._programs.forget_weights()
             return self._interpret(self._training_steps, arrays)
-        if not state.recording and (program := self._programs.find(arrays)):
+        if not state.recording and (
+            program := self._programs.find(arrays, self._overrides(arrays))
+        ):
             return program.run(arrays)
         return self._interpret(self._plain_steps, arrays)
 
@@ -78,7 +80,8 @@ class Plan:
             inputs, first = [slots[x] for x in (group or node).inputs], slots[Entry(node)]
             outputs = slice(first, first + len(node.call.outputs))
             spent = list({*inputs, *range(first, outputs.stop)} - needed)
-            steps.append(_Step(node, group or partial(run_node, node), inputs, outputs, spent))
+            run: Any = group or partial(run_node, node)
+            steps.append(_Step(node, run, inputs, outputs, spent))
             needed.update(inputs)
         return steps[::-1]
 

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from mxops import _backend
@@ -46,12 +46,12 @@ class _Filtering(Primitive):
 
     takes_uniform_gradient = True
     kernel_name: str
-    order: slice  # takes `Shapes` from its data to its result
+    step: int  # through `Shapes`, from its data to its result
 
     def __init__(self, geom: ConvGeometry, shapes: Shapes | None = None) -> None:
         self.geom, self.shapes = geom, shapes
-        posed = _shapes_of(geom)[self.order]
-        self.shape = shapes[self.order][-1] if shapes else posed[-1]
+        posed: Sequence[Shape] = _shapes_of(geom)[:: self.step]
+        self.shape: Shape = shapes[:: self.step][-1] if shapes else posed[-1]
         self._posed = posed if shapes else None
         self.channel_axis = len(self.shape) - 1 if geom.channels_last else 1
 
@@ -79,7 +79,7 @@ class _Filtering(Primitive):
 
 
 class Conv(_Filtering):
-    kernel_name, order = "conv", slice(None)
+    kernel_name, step = "conv", 1
 
     @vjp("data")
     def grad_data(self, g: Array, w: Array) -> Array:
@@ -93,7 +93,7 @@ class Conv(_Filtering):
 class ConvData(_Filtering):
     """The adjoint of `Conv` in its data."""
 
-    kernel_name, order = "conv_data", slice(None, None, -1)
+    kernel_name, step = "conv_data", -1
 
     @vjp("data")
     def grad_data(self, g: Array, w: Array) -> Array:

@@ -31,7 +31,7 @@ class RectifiedNorm(BatchNorm):
 
     variance: Buffer
 
-    def forward(  # type: ignore[override]
+    def forward(
         self, backend: Backend, out: Buffer, x: Buffer, gamma: Buffer, beta: Buffer, *added: Buffer
     ) -> None:
         self.variance, residual = np.empty_like(self.mean), added[0] if added else None

@@ -1,4 +1,7 @@
+import copy
+import gc
 import itertools
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -68,7 +71,7 @@ def test_random_graphs_in_slices(monkeypatch, seed):
 def test_slices_see_changed_parameters(monkeypatch, rng):
     monkeypatch.setattr(slicing, "SLICE_BYTES", 10_000)
     plan, arrays = filled(block(), rng, data=(5, *SHAPE[1:]))
-    assert len(plan._programs._schedule(arrays).steps) == 4
+    assert len(plan._programs._schedule(arrays, {}).steps) == 4
     for array in arrays:
         array *= 2
         check(plan, arrays)
@@ -86,7 +89,7 @@ def test_a_gpu_agrees_with_the_cpu(gpu, rng):
 def test_layers_become_single_steps(rng):
     plan, arrays = filled(block(), rng, data=SHAPE)
     # Two layers, and a step at each end both for the layout and for the array.
-    assert len(plan._programs._schedule(arrays).steps) == 6
+    assert len(plan._programs._schedule(arrays, {}).steps) == 6
 
 
 @pytest.mark.parametrize(("channels", "kernel", "groups"), [(300, 1, 1), (37, 3, 1), (37, 3, 37)])
@@ -181,6 +184,27 @@ def test_shapes_change_and_the_cache_is_bounded(rng):
         arrays[1] *= 1 + batch % 2
         check(plan, arrays)
     assert len(plan._programs._programs) <= len(plan._programs._schedules) == MOST_PROGRAMS
+
+
+def test_a_copy_of_a_plan_is_apart_from_it(rng):
+    plan, arrays = filled(block(), rng, data=SHAPE)
+    plan(arrays)
+    twin, copies = copy.deepcopy((plan, arrays))
+    for array in arrays:
+        array *= 2
+    check(twin, copies)
+
+
+def test_weights_go_with_their_plan(rng):
+    plan, arrays = filled(block(), rng, data=SHAPE)
+    gc.disable()
+    try:
+        plan(arrays)
+        weight = weakref.ref(arrays[1]._data)
+        del plan, arrays
+        assert weight() is None
+    finally:
+        gc.enable()
 
 
 def test_settings_are_followed(rng):

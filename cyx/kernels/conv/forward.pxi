@@ -63,7 +63,7 @@ cdef void multiply_pixels(
     product.out, product.out_rows = band.target.data + band.layout.phase_places[phase], band.target.tiles
     if band.layout.target.in_place:
         product.last_lanes = <int>(unit.target_count - (product.columns - 1) * LANES)
-        product.finish, product.channel = call.finish, unit.target_channel
+        product.finish, product.channel, product.distant = call.finish, unit.target_channel, True
     product.column_bias = bias_in_place(call, unit)
     select_spans(band.layout, phase, &product)
     multiply(&product)
@@ -110,7 +110,7 @@ cdef void multiply_planes(
     product.b_step = layout.source.channel_step
     product.out_rows = desk.out_rows
     if layout.target.in_place:
-        product.columns = ceil_div(band.counts[3], LANES)
+        product.columns, product.distant = ceil_div(band.counts[3], LANES), True
         product.last_lanes = <int>(band.counts[3] - (product.columns - 1) * LANES)
     product.row_bias = bias_in_place(call, unit)
     for index in range(band.listed):

@@ -30,6 +30,7 @@ cdef struct Product:
     const real *column_bias  # or NULL
     const Finish *finish  # or NULL
     index_t channel  # of the first column, for `finish`
+    bint distant  # whether `out` is an array, and so perhaps in no cache
     bint streams  # whether `b` is followed by what the next product reads, and may be far away
     bint shifted  # whether the spans are shifts of one image, which should meet it in the first cache
     Agenda *agenda
@@ -37,7 +38,7 @@ cdef struct Product:
 
 cdef inline void begin_product(Product *product, Pairing pairing, Agenda *agenda) noexcept nogil:
     product.pairing, product.agenda, product.b_column = pairing, agenda, LANES
-    product.accumulate = product.shifted = product.streams = False
+    product.accumulate = product.shifted = product.streams = product.distant = False
     product.finish = NULL
     product.last_lanes, product.row_bias, product.column_bias = LANES, NULL, NULL
 
@@ -92,14 +93,14 @@ cdef inline void register_tile(
     cdef const index_t *out_rows = p.out_rows + row
     cdef vec start
     cdef int i, j
-    cdef bint in_panel = not vectors and columns <= REGISTERS // 8  # or else the columns are no filters
+    cdef bint in_panel = not vectors and columns <= REGISTERS // 8  # wider tiles never hold filters
     cdef size_t ahead = p.agenda.weights, pace = p.agenda.weight_pace
-    if in_panel and p.finish:
+    if in_panel and p.distant:
         for i in range(rows):
             for j in range(ceil_div(columns * LANES * sizeof(real), LINE_BYTES)):
                 out = out_start + out_rows[i] + j * LINE_BYTES // sizeof(real)
                 prefetch(out)
-                if p.finish.residual:
+                if p.finish and p.finish.residual:
                     prefetch(residual_of(p.finish, out))
     for i in range(rows):
         offsets[i] = p.a_rows[row + i]
@@ -181,9 +182,10 @@ cdef void simple_patch(const Product *p, const Patch *patch) noexcept nogil:
 
 
 cdef inline bint is_simple(const Product *p, const Patch *patch) noexcept nogil:
-    """Tell whether a patch is one span of a whole panel, as most of a network's are."""
-    cdef bint whole = patch.columns == REGISTERS // 8 and p.last_lanes == LANES and 4 <= patch.rows <= 6
-    return whole and p.spans == 1 and p.row_bias == NULL and p.column_bias == NULL
+    """Tell whether a patch is one span, in full tiles of whole vectors, as most of a network's are."""
+    cdef bint whole = p.last_lanes == LANES or patch.first_column + patch.across * patch.columns < p.columns
+    cdef bint full = patch.columns == REGISTERS // 8 and 4 <= patch.rows <= 6
+    return whole and full and p.spans == 1 and p.row_bias == NULL and p.column_bias == NULL
 
 
 cdef inline void tiles_of_width(const Product *p, const Patch *patch, bint vectors, int columns) noexcept nogil:

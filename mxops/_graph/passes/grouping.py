@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mxops._base.attributes import parse_int
-from mxops._base.dtypes import FLOAT32, FLOAT64
+from mxops._base.dtypes import FLOAT32, FLOAT64, FLOATS
 from mxops._graph.nodes import Entry, Node
 from mxops._graph.passes.chains import BATCH_NORMS, Chain, is_relu, norm_axis
 from mxops._graph.passes.schedule import Home
@@ -24,7 +24,8 @@ _FEWEST_TURNED_CHANNELS = 8  # fewer leave most lanes idle
 def _filtering(survey: Survey, node: Node) -> Any:
     """Give the primitive that a layer calls."""
     a, kind = node.call.attributes, kind_of(node)
-    specs = [*(survey.specs[entry] for entry in survey.inputs[node]), None][:3]
+    data, weight, *rest = (survey.specs[entry] for entry in survey.inputs[node])
+    specs = data, weight, rest[0] if rest else None
     if kind == "FullyConnected":
         options = a["num_hidden"], a["no_bias"], a["flatten"]
         return convolution.plan_fully_connected(*specs, *options)
@@ -104,10 +105,11 @@ def _other(survey: Survey, node: Node, units: dict[Node, Unit]) -> Unit:
     kind, inputs = kind_of(node), survey.inputs[node]
     if is_elementwise(node) and inputs:
         return _map(survey, node, units)
-    if kind == "Pooling":
+    if kind == "Pooling" and survey.specs[inputs[0]][1] in FLOATS:
         names = ("kernel", "pool_type", "global_pool", "pooling_convention", "stride", "pad")
         options = map(node.call.attributes.get, (*names, "p_value", "count_include_pad", "layout"))
-        return Pool(survey, node, pooling.plan_pooling(survey.specs[inputs[0]], *options).geom)
+        pool: Any = pooling.plan_pooling(survey.specs[inputs[0]], *options)
+        return Pool(survey, node, pool.geom)
     if kind in VIEWS and survey.may_share:
         return View(survey, node, inputs)
     return (Join if _joins_channels(survey, node) else Plain)(survey, node, inputs)

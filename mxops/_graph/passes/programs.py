@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import attrgetter, is_
 from typing import Any
 
@@ -78,13 +78,8 @@ class Programs:
     Threads need no lock: a program never changes, and at worst two of them make the same one.
     """
 
-    def __init__(
-        self,
-        nodes: Sequence[Node],
-        heads: Sequence[Entry],
-        overrides: Callable[[Sequence[Array]], Overrides],
-    ) -> None:
-        self._nodes, self._heads, self._overrides = nodes, heads, overrides
+    def __init__(self, nodes: Sequence[Node], heads: Sequence[Entry]) -> None:
+        self._nodes, self._heads = nodes, heads
         calls = [node.op for node in nodes if node.op]
         # One call gains nothing, and an optimizer's would change parameters midway.
         self._worthwhile = len(calls) > 1 and not any("_update" in op for op in calls)
@@ -92,11 +87,14 @@ class Programs:
         self._programs: dict[Schedule, Program] = {}
         self._latest: Program | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Programs, (self._nodes, self._heads)
+
     def forget_weights(self) -> None:
         """Let go of what was made from parameters."""
         self._programs, self._latest = {}, None
 
-    def find(self, arrays: Sequence[Array]) -> Program | None:
+    def find(self, arrays: Sequence[Array], overrides: Overrides) -> Program | None:
         """Give the program for these inputs, or None if they are better run plainly."""
         if not (self._worthwhile and arrays) or _backend.host is not cpu:
             return None
@@ -105,7 +103,7 @@ class Programs:
                 self.forget_weights()
             elif program.takes(arrays):
                 return program
-        schedule = self._schedule(arrays)
+        schedule = self._schedule(arrays, overrides)
         if schedule is None:
             return None
         program = self._programs.get(schedule)
@@ -117,7 +115,7 @@ class Programs:
         self._latest = program
         return program
 
-    def _schedule(self, arrays: Sequence[Array]) -> Schedule | None:
+    def _schedule(self, arrays: Sequence[Array], overrides: Overrides) -> Schedule | None:
         device = arrays[0]._device
         if device._gpu is not None or device is ABSTRACT or device is TRACED:
             return None
@@ -126,7 +124,7 @@ class Programs:
         if schedule is None:
             if current_context()._gpu is not None or any(x._device != device for x in arrays):
                 return None
-            specs, overrides = list(map(spec_of, arrays)), self._overrides(arrays)
+            specs = list(map(spec_of, arrays))
             survey = Survey(self._nodes, self._heads, specs, device, overrides)
             schedule = _scheduled(survey, Form.ARRAY)
             kept = dict([*self._schedules.copy().items(), (key, schedule)][-MOST_PROGRAMS:])

@@ -102,7 +102,8 @@ class Survey:
     def _infer(self, node: Node, inputs: Sequence[Entry]) -> list[Spec]:
         specs: list[Any] = list(map(self.specs.get, inputs))
         key = (node.call if inputs else node, *specs)
-        if key not in self._inferred and None not in specs:
+        draws = kind_of(node).startswith("_image_random")  # even for arrays without values
+        if key not in self._inferred and None not in specs and not draws:
             try:
                 with ABSTRACT:
                     results = self.run(node, list(map(abstract, specs)))

@@ -121,7 +121,8 @@ def _product(design: Design, rows: float, columns: int, spans: float, depth: flo
         pitch = gcd(method.problem.weight_strides.depth * method.vectors.itemsize, 16 * PAGE_BYTES)
         step += missed(min(depth, 256) * pitch, L2_BYTES) * PRICES.crowded_weight
         strided = method.problem.weight_strides.depth * method.vectors.itemsize > 2 * LINE_BYTES
-        step += narrow * (strided and spans == 1) * PRICES.narrow_strided_weight
+        if narrow and spans == 1:
+            step += PRICES.narrow_strided_weight if strided else PRICES.narrow_plain_weight
     elif method.source in (Form.PLANES, Form.IN_PLACE) and not method.problem.channels_last:
         scalar = PRICES.strided_scalar + narrow * PRICES.narrow_strided_scalar * (spans == 1)
         step += scalar * (not method.gradient)

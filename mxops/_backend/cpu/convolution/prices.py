@@ -93,6 +93,7 @@ class Prices:
     narrow_line_share: float = 0.6
     narrow_slide_share: float = 0.45
     narrow_slide_miss: float = 1
+    narrow_plain_weight: float = 0.6
     narrow_strided_weight: float = 2
     narrow_strided_scalar: float = 0.7
 

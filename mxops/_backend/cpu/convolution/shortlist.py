@@ -13,7 +13,8 @@ from mxops._backend.cpu.convolution.design import Design, Form, Lanes, Method, V
 from mxops._backend.cpu.convolution.prices import L2_BYTES
 from mxops._backend.cpu.convolution.problem import Problem
 
-_LARGE_CYCLES = 1_000_000
+_LARGE_CYCLES = 2_000_000  # a quicker layer tries fewer bands, and few transforms
+_FEW_RIVALS = 3
 _CYCLES_PER_COLD_BYTE = 0.16  # of weights, which the other layers have driven from the caches
 _FEWEST_TILES = 48  # repay the reading of weights
 
@@ -41,8 +42,11 @@ def design_for(problem: Problem, vectors: Vectors, transforms: bool, threads: in
             every = planner.methods(problem, vectors, False, transforms, True)
             return planner.choose_design(planner.choose_method(every) or method, threads)
         if transforms and problem.used_taps > 1:
-            rivals = planner.methods(problem, vectors, False, True, True)
-            method = _cheapest([method, *(rival for rival in rivals if rival.points > 1)])
+            every = planner.methods(problem, vectors, False, True, True)
+            rivals = sorted(
+                (rival for rival in every if rival.points > 1), key=planner.least_cycles
+            )
+            method = _cheapest([*rivals[: None if cycles > _LARGE_CYCLES else _FEW_RIVALS], method])
     tiles = _band_tiles(method)
     sizes = [tiles // 4, tiles // 2, tiles, 2 * tiles]
     if cycles < _LARGE_CYCLES:  # a smaller band may still share the work out better
@@ -52,7 +56,7 @@ def design_for(problem: Problem, vectors: Vectors, transforms: bool, threads: in
 
 def _cheapest(methods: list[Method]) -> Method:
     least, chosen = inf, methods[0]
-    for method in sorted(methods, key=planner.least_cycles):
+    for method in methods:
         if planner.least_cycles(method) < least:
             cycles, design = planner.best_band(method, [_band_tiles(method)], threads=1)
             weight_bytes = design.units * effort_of(design).panel_bytes

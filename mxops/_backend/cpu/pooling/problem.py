@@ -16,6 +16,7 @@ from mxops._base.geometry import PoolGeometry, PoolType
 UNALIGNED_LOAD = 2.3  # cycles, the unit of every plan's `work`
 JOB_PIXELS = 1 << 14  # of the kernels that read the image in place
 MOST_SCRATCH_VECTORS = 1 << 14  # in one buffer
+_LEAST_TRAIL = 64
 _MOST_ROWS = 256  # of a window that is read in place, since their sum is one chain
 
 
@@ -103,7 +104,10 @@ class Problem:
     def of(cls, geom: PoolGeometry, dtype: np.dtype[Any]) -> Problem:
         trail = geom.channels if geom.channels_last else 1
         lead = geom.batch * geom.channels // trail
-        axes = [Axis.plain(lead), *_spatial_axes(geom), Axis.plain(trail)]
+        *outer, across = spatial = _spatial_axes(geom)
+        if trail == 1 and across.size >= _LEAST_TRAIL and not across.is_pooled:
+            spatial, trail = [Axis.plain(1), *outer], across.size  # its pixels are like channels
+        axes = [Axis.plain(lead), *spatial, Axis.plain(trail)]
         if trail > 1 and axes[DEPTH] == Axis.plain(1):  # as depth, a tile can span several images
             axes[LEAD], axes[DEPTH] = axes[DEPTH], axes[LEAD]
         return cls(axes, geom.pool_type, geom.p_value if geom.pool_type == "lp" else 1, dtype)
