@@ -119,6 +119,8 @@ class Executor:
     def outputs(self) -> list[NDArray]:
         """The results of the last `forward`. The next one writes to the same arrays."""
         if not self._outputs:
+            if unknown := self._inferred.unknown(self._symbol._heads):
+                raise MXNetError(f"the shapes of {unknown} depend on values; call forward first")
             specs = map(self._inferred.spec, self._symbol._heads)
             self._outputs = [zeros(shape, self._device, dtype) for shape, dtype in specs]
         return self._outputs
@@ -199,7 +201,8 @@ class Executor:
             if monitor_all:
                 for entry, role, array in zip(node.inputs, node.call.inputs, inputs, strict=True):
                     shown += [(entry.name, array)] if entry.node.op is None else []
-                    shown.append((f"{node.name}_{role}", array))
+                    label = "input0" if node.op == "Activation" else role  # as MXNet has it
+                    shown.append((f"{node.name}_{label}", array))
             shown += zip((entry.name for entry in node.outputs), outputs, strict=False)
             with tape.scope(recording=False, training=None):
                 for name, array in shown:

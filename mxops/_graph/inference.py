@@ -9,8 +9,8 @@ from typing import Any
 from mxops._base import modes
 from mxops._base.attributes import parse_ints
 from mxops._base.devices import ABSTRACT
-from mxops._base.dtypes import FLOAT32, DType, accumulator, parse_dtype
-from mxops._base.errors import ArgumentError, MXNetError, ValuesNeededError
+from mxops._base.dtypes import FLOAT32, DType, accumulator, parse_dtype, real_dtype
+from mxops._base.errors import ArgumentError, ArgumentTypeError, MXNetError, ValuesNeededError
 from mxops._base.geometry import Shape
 from mxops._core.array import Spec
 from mxops._core.primitive import abstract
@@ -45,6 +45,16 @@ def infer_dtypes(
         for node in nodes:
             dtypes.setdefault(Entry(node), default)
     return dtypes
+
+
+def require_agreement(nodes: Sequence[Node], dtypes: Mapping[Entry, DType]) -> None:
+    """Refuse inputs of different precisions where an operator needs them alike."""
+    for node in nodes:
+        if node.op and node.call.schema.same_shape:
+            found = {real_dtype(dtypes[entry]).name for entry in node.inputs if entry in dtypes}
+            if len(found) > 1:
+                error = ArgumentTypeError(f"inputs must have one dtype, got {sorted(found)}")
+                raise node.blamed(error)
 
 
 def _spread_dtype(node: Node, dtypes: dict[Entry, DType], default: DType | None) -> bool:

@@ -160,7 +160,7 @@ _SOFTMAX = Traits(
 )
 _PAIR = Traits(outputs=_always("output0", "output1"))
 _SINGLE = Traits(dtypes=lambda _: [FLOAT32])
-_PROPOSAL = Traits(outputs=_also("output_score", "score"))
+_PROPOSAL = Traits(outputs=_also("output_score", "score"), shapes=weights.of_proposal)
 
 TRAITS: dict[str, Traits] = {
     "Convolution": _CONVOLUTION,
@@ -269,6 +269,7 @@ TRAITS: dict[str, Traits] = {
         shapes=lambda _, known: {"loc": (*known.get("data", (0,))[:1], 6)}
     ),
     "_contrib_MultiBoxTarget": Traits(outputs=_always("loc_target", "loc_mask", "cls_target")),
+    "_contrib_hawkesll": Traits(outputs=_always("output", "out_state")),
     "_contrib_Proposal": _PROPOSAL,
     "_contrib_MultiProposal": _PROPOSAL,
     "Custom": Traits(
@@ -296,7 +297,7 @@ def _of_update(name: str) -> Traits:
 TRAITS |= _shared(
     _PAIR,
     "moments _linalg_gelqf _linalg_syevd _linalg_slogdet _contrib_box_encode "
-    "_contrib_bipartite_matching _contrib_hawkesll",
+    "_contrib_bipartite_matching",
 )
 TRAITS |= _shared(
     Traits(outputs=_split_count), "_npi_split _npi_array_split _npi_hsplit _npi_vsplit _npi_dsplit"
@@ -313,8 +314,11 @@ TRAITS |= _shared(
     "_contrib_boolean_mask _contrib_index_copy",
 )
 TRAITS |= {
-    name: Traits(dtypes=_typed_by("dtype", FLOAT32))
-    for name in OPERATORS
+    name: Traits(
+        dtypes=_typed_by("dtype", FLOAT32),
+        shapes=weights.all_alike(*inspect.signature(body).parameters),
+    )
+    for name, body in OPERATORS.items()
     if name.startswith("_sample_") and name not in TRAITS
 }
 TRAITS |= {name: _of_update(name) for name in OPERATORS if name.endswith(("_update", "_phase1"))}

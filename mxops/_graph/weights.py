@@ -103,3 +103,14 @@ def of_concat(a: Attributes, known: Shapes) -> Shapes:
     joined = parse_int("dim", a["dim"]) % max(*ranks, 1)
     sizes = zip(*known.values(), strict=True)
     return dict.fromkeys(known, tuple(max(s) * (axis != joined) for axis, s in enumerate(sizes)))
+
+
+def of_proposal(a: Attributes, known: Shapes) -> Shapes:
+    if len(known.get("cls_prob", ())) != 4:
+        return {}
+    batch, channels, *image = known["cls_prob"]
+    return {"bbox_pred": (batch, 2 * channels, *image), "im_info": (batch, 3)}
+
+
+def all_alike(*names: str) -> Callable[[Attributes, Shapes], Shapes]:
+    return lambda _, known: dict.fromkeys(names, next(iter(known.values()), ()))

@@ -81,6 +81,11 @@ class NDArray(FrontArray, front_end="nd"):
         """The scalar type, such as `numpy.float32`."""
         return self._dtype.type
 
+    @property
+    def T(self) -> Any:
+        """A transposed copy, or this array if it has fewer than two axes."""
+        return self if self.ndim < 2 else self.transpose()
+
     def asscalar(self) -> Any:
         """Give the only element as a NumPy scalar."""
         return self._only_element()

@@ -23,7 +23,7 @@ from mxops._base.errors import (
 )
 from mxops._frontend.files import blaming, parse_path
 from mxops._graph import codec
-from mxops._graph.inference import ShapeInference, infer_dtypes
+from mxops._graph.inference import ShapeInference, infer_dtypes, require_agreement
 from mxops._graph.nodes import (
     BARE_METADATA,
     Entry,
@@ -280,6 +280,7 @@ class Symbol:
         nodes = ordered(self._heads)
         given = {x: parse_dtype(dtype) for x, dtype in self._given(nodes, args, kwargs).items()}
         dtypes = infer_dtypes(nodes, given)
+        require_agreement(nodes, dtypes)
         return self._sorted_out(nodes, lambda x: dtypes[x].type if x in dtypes else None)
 
     def infer_type(self, *args: Any, **kwargs: Any) -> Inferred:

@@ -58,7 +58,7 @@ def check_consistency(
     best = max(range(len(runs)), key=lambda i: runs[i].outputs[0]._dtype.itemsize)
 
     def compare(phase: str, results: Sequence[Named]) -> Any:
-        truth = ground_truth or {name: x.asnumpy() for name, x in results[best].items()}
+        truth = ground_truth or {name: x.copy() for name, x in results[best].items()}
         for position, result in enumerate(results):
             for name in filter(truth.__contains__, result):
                 names = f"{phase}_{position}_{name}", f"TRUTH_{name}"

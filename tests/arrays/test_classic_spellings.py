@@ -25,6 +25,11 @@ def test_keywords_and_a_positional_out():
     assert x.asscalar() == 5
 
 
+def test_a_vector_is_its_own_transpose():
+    x = nd.ones(2)
+    assert x.T is x
+
+
 def test_internal_names():
     x, y = nd._internal._full(shape=(1,), value=3), nd.zeros(1)
     assert nd._internal._GreaterEqualScalar(nd._internal._copyto(x, out=y), 3).asscalar() == 1

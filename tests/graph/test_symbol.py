@@ -170,3 +170,23 @@ def test_num_args_alone_makes_variables():
 def test_an_input_shape_follows_from_the_result(layer, partial, result, expected):
     net = layer(sym.var("x", shape=partial)) + sym.ones(result)
     assert net.infer_shape()[0][0] == expected
+
+
+def test_other_inputs_follow_from_the_first():
+    x = sym.var("x")
+    assert sym.sample_normal(x).infer_shape(x=(2, 3))[0] == [(2, 3)] * 2
+    proposal = sym.contrib.Proposal(x, scales=(1, 2), ratios=(1,))
+    assert proposal.infer_shape(x=(1, 4, 5, 5))[0][1:] == [(1, 8, 5, 5), (1, 3)]
+
+
+def test_clashing_dtypes_are_refused():
+    with pytest.raises(mx.MXNetError, match="one dtype"):
+        (sym.var("x") + sym.var("y")).infer_type(x="float16", y="float32")
+
+
+def test_an_output_shaped_by_values_waits_for_forward():
+    x = sym.var("x")
+    executor = sym.contrib.boolean_mask(x, x).bind(mx.cpu(), [mx.nd.array([0, 2])])
+    with pytest.raises(mx.MXNetError, match="call forward first"):
+        executor.outputs  # noqa: B018
+    assert executor.forward()[0].tolist() == [2]
