@@ -6,3 +6,4 @@ ctypedef void (*Loop)(char **operands, npy_intp *count, npy_intp *strides, void 
 # These take contiguous operands only. They give NULL for dtypes that they lack.
 cdef Loop cast_loop(source, target) noexcept
 cdef Loop select_loop(int itemsize) noexcept
+cdef void choose(char **operands, npy_intp *count, npy_intp *strides, void *data) noexcept nogil

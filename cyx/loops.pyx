@@ -111,6 +111,26 @@ cdef Loop select_loop(int itemsize) noexcept:
     return <Loop>select if itemsize <= 8 else <Loop>NULL
 
 
+cdef inline void choose_in(char **operands, npy_intp count, floating *out) noexcept nogil:
+    cdef const floating *a = <floating *>operands[0]
+    cdef const floating *b = <floating *>operands[1]
+    cdef const floating *x = <floating *>operands[2]
+    cdef const floating *y = <floating *>operands[3]
+    cdef floating yes, no
+    cdef npy_intp i
+    for i in range(count):
+        yes, no = x[i], y[i]
+        out[i] = yes if a[i] > b[i] else no
+
+
+cdef void choose(char **operands, npy_intp *count, npy_intp *strides, void *data) noexcept nogil:
+    """Select by `a > b`, among floats of one type, without a mask in between."""
+    if strides[4] == 4:
+        choose_in(operands, count[0], <float *>operands[4])
+    else:
+        choose_in(operands, count[0], <double *>operands[4])
+
+
 cdef inline float erf_of(float x) noexcept nogil:
     """A ratio of polynomials, fitted to a few units in the last place up to where erf rounds to 1."""
     cdef float one = 1, limit = 3.915

@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 from numpy cimport npy_intp
 
 from mxops._cyx.index cimport ceil_div, index_t, round_up
-from mxops._cyx.loops cimport Loop, cast_loop, select_loop
+from mxops._cyx.loops cimport Loop, cast_loop, choose, select_loop
 from mxops._cyx.threads cimport parallel_for
 
 cnp.import_array()
@@ -26,7 +26,7 @@ cdef extern from *:
 cpdef enum:
     MAX_SLOTS = 256
     MAX_SOURCES = 96  # inputs and constants
-    MAX_OPERANDS = 4
+    MAX_OPERANDS = 5
     MAX_AXES = 32
 
 cdef enum:
@@ -191,6 +191,8 @@ cdef int bind(Step *step, function, list dtypes) except -1:
     if function == "cast":
         step.loop = copy_loop if dtypes[0] == dtypes[1] else cast_loop(dtypes[0], dtypes[1])
         step.data = <void *><size_t>(dtypes[0].num << 8 | dtypes[1].num)
+    elif function == "choose":
+        step.loop = choose
     elif function == "select":
         step.loop = select_loop(dtypes[1].itemsize)
     else:
@@ -209,8 +211,8 @@ cdef int bind(Step *step, function, list dtypes) except -1:
 cdef class Program:
     """Steps on numbered slots, of which the first hold the inputs and then the `constants`.
 
-    A step is a ufunc, "cast" or "select", with its operands' slots and dtypes. The last step makes
-    the first output. `sinks` has each output's slot, and `cycles` is the cost of an element.
+    A step is a ufunc, "cast", "select" or "choose", with its operands' slots and dtypes. The last
+    makes the first output. `sinks` has each output's slot, and `cycles` is the cost of an element.
     """
 
     cdef Step *steps

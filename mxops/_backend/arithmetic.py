@@ -10,7 +10,7 @@ from mxops._backend import tracing
 from mxops._backend.cuda import elementwise
 from mxops._backend.interface import Buffer
 from mxops._base import blocks
-from mxops._base.dtypes import FLOATS, accumulator
+from mxops._base.dtypes import FLOAT64, FLOATS, accumulator
 from mxops._cyx import loops
 from mxops._cyx.arithmetic import Operation, compute
 
@@ -57,7 +57,9 @@ def _float_divmod(x: Buffer, y: Buffer) -> tuple[Buffer, Buffer]:
 
 
 def floor_divide(x: Buffer, y: Buffer, out: Buffer) -> None:
-    if not _on_gpu(out) or out.dtype not in FLOATS:
+    if out.dtype in FLOATS and out.dtype != FLOAT64:  # a double holds enough of their quotient
+        out[...] = np.floor(x.astype(FLOAT64) / y.astype(FLOAT64))
+    elif not _on_gpu(out) or out.dtype not in FLOATS:
         np.floor_divide(x, y, out=out)
     else:
         out[...] = _float_divmod(x, y)[0]

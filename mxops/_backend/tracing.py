@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from mxops._base.dtypes import BOOL, DType
+from mxops._base.dtypes import BOOL, FLOAT32, FLOAT64, DType
 from mxops._cyx.programs import MAX_SLOTS, MAX_SOURCES, Program
 
 __all__ = ["UNTRACEABLE", "Program", "Register", "Value", "compiled", "program_of", "reads"]
@@ -21,6 +21,7 @@ UNTRACEABLE = (TypeError, AttributeError)
 
 _QUICK_CYCLES, _SLOW_CYCLES = 0.4, 8.0
 _QUICK = {"cast", "select", np.add, np.subtract, np.multiply, np.negative, np.absolute, np.square}
+_QUICK |= {"choose", np.divide, np.not_equal, np.positive}
 _QUICK |= {np.maximum, np.minimum, np.equal, np.greater, np.greater_equal, np.less, np.less_equal}
 
 
@@ -100,6 +101,11 @@ class Register(np.lib.mixins.NDArrayOperatorsMixin):
 def _where(mask: Any, x: Any, y: Any) -> Register:
     dtype = np.result_type(_stand_in(x), _stand_in(y))
     operands = _value_of(mask, BOOL), _value_of(x, dtype), _value_of(y, dtype)
+    test, *choices = operands
+    compares = test.function in (np.greater, np.less) and test.operands[0].dtype == dtype
+    if compares and dtype in (FLOAT32, FLOAT64):
+        pair = test.operands if test.function is np.greater else test.operands[::-1]
+        return Register(dtype, Value(dtype, "choose", (*pair, *choices)))
     return Register(dtype, Value(dtype, "select", operands))
 
 

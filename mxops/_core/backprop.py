@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter, itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -175,13 +176,16 @@ def _send(pending: _Pending, edge: Edge, gradient: Array) -> None:
 def _step(node: Node, pending: _Pending, useful: set[Node]) -> None:
     if node.released:
         raise MXNetError(_FREED)
-    wanted = {i: edge for i, edge in enumerate(node.parents) if edge and edge[0] in useful}
+    parents: Any = node.parents
+    wanted = [0]  # a useful node has a useful parent
+    if len(parents) > 1:
+        wanted = [i for i, edge in enumerate(parents) if edge and edge[0] in useful]
     try:
         run = observed(f"_backward_{node.name}", node.backward) if observers else node.backward
-        gradients = run(pending.pop(node), list(wanted))
-        for position, edge in wanted.items():
+        gradients = run(pending.pop(node), wanted)
+        for position in wanted:
             gradient = gradients[position]
             if gradient is not None:
-                _send(pending, edge, gradient)
+                _send(pending, parents[position], gradient)
     except (MXNetError, MemoryError) as error:
         raise blame(f"backward of {node.name}", error) from None

@@ -26,7 +26,7 @@ from mxops._core.array import Array, Spec, alias
 from mxops._core.primitive import Primitive, Vjp, vjp
 from mxops._core.registry import operator
 from mxops._core.storage import moved, require_addressable
-from mxops._core.tape import depend
+from mxops._core.tape import Node, depend, live_edge, state
 
 _MIXED_PRECISION = HALVES | {FLOAT32}  # the dtypes that automatic mixed precision converts
 
@@ -125,7 +125,28 @@ def copyto(data: Array, device: Context, dtype: DType | None = None) -> Array:
 
 def view(x: Array, shape: Shape) -> Array:
     """Give `x` another shape of the same size, without copying."""
-    return x if x.shape == shape else View(x.shape, shape)(x)
+    data = x._data
+    if data.shape == shape:
+        return x
+    if not data.size:
+        return View(data.shape, shape)(x)
+    result = alias(x, data.reshape(shape))
+    if state.recording and (edge := live_edge(x)):
+        result._edge = _Viewed([(shape, data.dtype)], [edge]), 0
+    return result
+
+
+class _Viewed(Node):
+    """A recorded `View`. Operators make so many that it spares them a primitive's fixed cost."""
+
+    __slots__ = ()
+
+    def backward(
+        self, gradients: Sequence[Array | None], wanted: Sequence[int]
+    ) -> Sequence[Array | None]:
+        (g,), (edge,) = gradients, self.parents
+        assert g is not None and edge
+        return [view(g, edge[0].outputs[edge[1]][0])]
 
 
 def copy_as(x: Array, shape: Shape) -> Array:

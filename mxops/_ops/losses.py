@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from mxops._base.attributes import parse_bool, parse_choice, parse_float, parse_fraction
-from mxops._base.dtypes import INT64, accumulator, require_float, require_real
+from mxops._base.dtypes import INT64, DType, accumulator, require_float, require_real
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import Shape
 from mxops._core.array import Array, Spec, alias, spec_of
@@ -99,8 +99,13 @@ def _check(data: Array, label: Array, shapes: list[Shape]) -> None:
 def per_count(scale: float, counted: Callable[[Array], Array], x: Array, like: Array) -> Array:
     """Divide `scale` by the number of elements of `x` that are `counted`, or by 1 if none is."""
     count = sum_of(lambda part: as_dtype(counted(part), INT64), [x], tuple(range(x.ndim)))
-    divisor = as_dtype(maths.maximum(view(count, ()), 1), accumulator(like._dtype))
-    return as_dtype(maths.divide(scale, divisor), like._dtype)
+    return fused(_share, view(count, ()), scale, like._dtype)
+
+
+def _share(count: Array, scale: float, dtype: DType) -> Array:
+    return as_dtype(
+        maths.divide(scale, as_dtype(maths.maximum(count, 1), accumulator(dtype))), dtype
+    )
 
 
 def _per_row(label: Array, shape: Shape) -> Array:

@@ -136,6 +136,7 @@ ROWS = [
         draws=24,
         training=True,
         constants=(3, 4),
+        large=_channels_first,
     ),
     Row("nd.BatchNorm_v1", _channels_first, _along_channels, **_BATCH),
     Row(

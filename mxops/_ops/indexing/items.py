@@ -16,6 +16,7 @@ from mxops._base import blocks
 from mxops._base.devices import HOST
 from mxops._base.dtypes import (
     BOOL,
+    HALVES,
     INT64,
 )
 from mxops._base.errors import IndexingError
@@ -33,6 +34,8 @@ from mxops._ops.indexing.places import by_slices, take_slices
 from mxops._ops.indexing.selection import Key, Selection, is_advanced, is_small, may_repeat
 
 _NUMPY_ERRORS = (IndexError, TypeError, ValueError, OverflowError)
+
+_FEW = 512  # elements, which NumPy scatters sooner than the kernel could be set up
 
 
 @dataclass
@@ -98,7 +101,10 @@ class Scatter(Primitive):
         return self.shape, values._dtype
 
     def forward(self, out: Buffer, values: Buffer) -> None:
-        if values.size and may_repeat(self.key):
+        if blocks.on_host(out) and max(out.size, values.size) <= _FEW and out.dtype not in HALVES:
+            out[...] = 0
+            np.add.at(out, self.key, values)
+        elif values.size and may_repeat(self.key):
             rows, length = Selection(self.shape, self.key).rows(out)
             layout = by_slices((out.size // length, length), 0, rows.shape).layout
             gathering.add(layout, out, rows, values)

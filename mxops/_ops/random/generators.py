@@ -8,7 +8,7 @@ import numpy as np
 
 from mxops._backend.cuda import runtime
 from mxops._base.attributes import parse_int
-from mxops._base.devices import HOST, Context, parse_device
+from mxops._base.devices import ABSTRACT, HOST, Context, parse_device
 
 _host_generator = np.random.default_rng()
 _gpu_generators: dict[int, Any] = {}
@@ -49,6 +49,8 @@ def generator_of(device: Context) -> Any:
 
 def host_generator_for(device: Context) -> np.random.Generator:
     """Give a generator of NumPy's, for what CuPy cannot draw, that follows the device's seed."""
+    if device is ABSTRACT:  # inferring a shape must not use up numbers
+        return np.random.default_rng(0)
     if device._gpu is None:
         return _host_generator
     return np.random.default_rng(int(generator_of(device).integers(0, 2**62, (), np.int64, False)))

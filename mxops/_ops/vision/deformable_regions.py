@@ -10,9 +10,9 @@ import numpy as np
 from mxops._backend import cells
 from mxops._backend.cells import Layout
 from mxops._backend.interface import Buffer
-from mxops._base.attributes import REQUIRED, parse_bool, parse_float, parse_int
+from mxops._base.attributes import REQUIRED, cached_plan, parse_bool, parse_float, parse_int
 from mxops._base.devices import HOST
-from mxops._base.dtypes import INT64
+from mxops._base.dtypes import INT64, DType
 from mxops._base.errors import ArgumentError
 from mxops._core.array import Array, Spec
 from mxops._core.primitive import Several, vjp
@@ -60,6 +60,14 @@ class _ShiftedTaps(Several):
         return view(sum_over(maths.multiply(both, self.slopes), (0,)), both.shape[1:])
 
 
+@cached_plan
+def _parts_of_cells(parts: int, side: int, dtype: DType) -> Buffer:
+    # Where a cell starts exactly on a part, MXNet's rounding decides.
+    part = (np.arange(side, dtype=dtype) / side * parts).astype(INT64)
+    places: Buffer = (part[:, None] * parts + part).ravel()
+    return places
+
+
 def _shifts(trans: Array, regions: int, outputs: int, parts: int, side: int) -> Array:
     """Give each cell its part's offset, as (regions, classes, 2, cells)."""
     classes = trans.shape[1] // 2 if trans.ndim == 4 else 0
@@ -71,9 +79,7 @@ def _shifts(trans: Array, regions: int, outputs: int, parts: int, side: int) -> 
     shifts = view(trans, (regions, classes, 2, parts * parts))
     if parts == side:
         return shifts
-    # Where a cell starts exactly on a part, MXNet's rounding decides.
-    part = (np.arange(side, dtype=trans._dtype) / side * parts).astype(INT64)
-    places = moved((part[:, None] * parts + part).ravel(), trans._device)
+    places = moved(_parts_of_cells(parts, side, trans._dtype), trans._device)
     return Index(shifts.shape, (..., places))(shifts)
 
 
