@@ -17,7 +17,7 @@ _frontend
 _graph
 attribute base context device engine error libinfo log name registry runtime util
 autograd ndarray numpy numpy_extension
-executor operator profiler random symbol
+executor numpy_dispatch_protocol numpy_op_signature operator profiler random symbol
 image initializer io kvstore lr_scheduler metric optimizer recordio
 callback model module monitor rnn visualization
 executor_manager gluon
