@@ -97,6 +97,21 @@ def test_layers_can_be_left_out(data, rng):
     assert error(bound(*small, data).predict(data), bound(*model, data).predict(data)) < 0.04
 
 
+@pytest.mark.parametrize("groups", [1, 2, 16])
+def test_quiet_channels_keep_their_precision(groups, rng):
+    x = mx.sym.Pooling(mx.sym.relu(conv(mx.sym.var("data"), "first")), kernel=(2, 2))
+    sym = conv(x, "second", groups=groups)
+    arguments, states = parameters(sym, rng)
+    loudness = mx.nd.array(np.geomspace(1, 64, 16))
+    for name in "first_norm_gamma", "first_norm_beta":
+        arguments[name] *= loudness
+    arguments["second_weight"] /= loudness.reshape(groups, -1, 1, 1).repeat(16 // groups, 0)
+    data = mx.io.NDArrayIter(rng.standard_normal((64, 3, 24, 24)).astype("f4"), batch_size=16)
+    small = quantization.quantize_model(sym, arguments, states, calib_mode="naive", calib_data=data)
+    expected = bound(sym, arguments, states, data).predict(data)
+    assert error(bound(*small, data).predict(data), expected) < 0.02
+
+
 def test_calibrating_by_hand(data, rng):
     sym = network()
     model = sym, *parameters(sym, rng)

@@ -48,13 +48,14 @@ def _weighted(
         needs = "a bias and three" if biased else "no bias and two"
         raise ArgumentError(f"no_bias={no_bias} needs {needs} ranges, got {len(given)} arrays")
     require_dtype("weight", weight._dtype, INT8)
-    data_range = _range_of(data, *given[biased : biased + 2], name="data")
-    weight_range = _range_of(weight, *given[biased + 2 : biased + 4], name="weight")
+    ends = given[biased:]
+    data_range = _range_of(data, ends[0], ends[1])
+    weight_range = _range_of(weight, ends[2], ends[3], "weight")
     weight_unit = unit(weight_range, INT8, whole=True)
     sums, axis = multiply()
     if biased:
         require_spec("bias", spec_of(given[0]), sums.shape[axis:][:1], INT8, INT32)
-        bias_unit = unit(parse_range(*given[5:], names="min_bias max_bias"), given[0]._dtype, True)
+        bias_unit = unit(parse_range(ends[4], ends[5], "min_bias max_bias"), given[0]._dtype, True)
         factor = inverse(maths.multiply(unit(data_range, data._dtype), weight_unit))
         bias = rounded(given[0], maths.multiply(bias_unit, factor), INT32)
         sums = maths.add(sums, view(bias, bias.shape + (1,) * (sums.ndim - 1 - axis)))
@@ -236,10 +237,10 @@ def _combined(
     combine: Callable[[Array, Array], Array], inputs: Sequence[Array]
 ) -> tuple[Array, Range]:
     """Give a sum or a product as numbers, and the range that it cannot leave."""
-    lhs, rhs, *bounds = inputs
+    lhs, rhs, lhs_min, lhs_max, rhs_min, rhs_max = inputs
     if lhs.shape != rhs.shape:
         raise ArgumentError(f"lhs and rhs must have one shape, got {lhs.shape} and {rhs.shape}")
-    left, right = _range_of(lhs, *bounds[:2], name="lhs"), _range_of(rhs, *bounds[2:], name="rhs")
+    left, right = _range_of(lhs, lhs_min, lhs_max, "lhs"), _range_of(rhs, rhs_min, rhs_max, "rhs")
     numbers = combine(_numbers(lhs, *left), _numbers(rhs, *right))
     return numbers, ranges.symmetric(combine(reach(left), reach(right)))
 
@@ -316,8 +317,10 @@ def quantized_batch_norm(
         raise UnsupportedError("output_mean_var=True is not supported")
     for name, x in {"gamma": gamma, "beta": beta, "mean": moving_mean, "var": moving_var}.items():
         require_float(name, x._dtype)
-    weights = [as_dtype(x, FLOAT32) for x in (gamma, beta, moving_mean, moving_var)]
+    gamma, beta, mean, var = (as_dtype(x, FLOAT32) for x in (gamma, beta, moving_mean, moving_var))
     with scope(recording=False, training=False):
         x = _numbers(data, min_data, max_data)
-        normal: Any = batch_norm(x, *weights, eps, momentum, fix_gamma, True, axis=axis)
+        normal: Any = batch_norm(
+            x, gamma, beta, mean, var, eps, momentum, fix_gamma, True, axis=axis
+        )
     return _in_range(normal, bounds, INT8)

@@ -12,7 +12,7 @@ from mxops._base.dtypes import FLOAT32, require_real
 from mxops._base.errors import ArgumentError
 from mxops._core.array import Array, Spec
 from mxops._core.registry import operator
-from mxops._ops.arrange import split
+from mxops._ops.arrange import np_split
 from mxops._ops.quantized.layers import OnHost
 
 _SMOOTHING = 1e-4
@@ -73,4 +73,4 @@ def calibrate_entropy(hist: Array, hist_edges: Array, num_quantized_bins: int = 
             f"hist must have an odd number of at least {levels} bins, and hist_edges one more, "
             f"got {hist.size} and {hist_edges.size}"
         )
-    return list(split(_Threshold(levels)(hist, hist_edges), 2, axis=0))
+    return np_split(_Threshold(levels)(hist, hist_edges), 2)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,14 +25,28 @@ _BINS = 8192
 _CANDIDATES = 100
 
 
+class Channels(NamedTuple):
+    """What has been seen at each position on a value's second axis."""
+
+    samples: int  # of the values in one channel
+    means: Buffer
+    peaks: Buffer
+
+    def merged(self, other: Channels) -> Channels:
+        if other.means.shape != self.means.shape:  # that axis holds no channels
+            return self
+        count = self.samples + other.samples
+        means = self.means + (other.means - self.means) * other.samples / count
+        return Channels(count, means, np.maximum(self.peaks, other.peaks))
+
+
 class CalibrationCollector:
     """Is shown values by name, and keeps their ranges. This one keeps their extremes."""
 
     def __init__(self) -> None:
         self.include_layers: set[str] | None = None
         self.min_max_dict: dict[str, tuple[float, float]] = {}
-        self.means: dict[str, Buffer] = {}  # of each channel
-        self._examples: Counter[str] = Counter()
+        self.channels: dict[str, Channels] = {}
 
     def collect(self, name: Any, *shown: Any) -> None:
         """Serve as a monitor's callback, whose last argument is the array."""
@@ -45,11 +58,9 @@ class CalibrationCollector:
         low, high = self.min_max_dict.get(name, (math.inf, -math.inf))
         self.min_max_dict[name] = float(values.min(initial=low)), float(values.max(initial=high))
         if values.ndim > 1:
-            means = values.reshape(*values.shape[:2], -1).mean(2).mean(0, float)
-            before = self.means.get(name, means)
-            if before.shape == means.shape:  # or else that axis holds no channels
-                self._examples[name] += len(values)
-                self.means[name] = before + (means - before) * len(values) / self._examples[name]
+            planes = values.reshape(*values.shape[:2], -1)
+            new = Channels(planes[:, 0].size, planes.mean(2).mean(0, float), planes.max(2).max(0))
+            self.channels[name] = self.channels[name].merged(new) if name in self.channels else new
 
     def post_collect(self) -> dict[str, tuple[float, float]]:
         return self.min_max_dict

@@ -95,7 +95,7 @@ class Job:
         survey, collector = self._survey, self.collector
         ranges = collector.post_collect() if hasattr(collector, "post_collect") else None
         ranges = ranges or getattr(collector, "min_max_dict", {})
-        rewriter = Rewriter(survey, ranges, getattr(collector, "means", {}))
+        rewriter = Rewriter(survey, ranges, getattr(collector, "channels", {}))
         sym, params = Symbol(rewriter.heads), dict(survey.params)
         for name, values in rewriter.weights.items():
             like = next(iter(survey.params.values()))

@@ -19,11 +19,13 @@ from mxops._graph.text import to_text
 from mxops._ops.quantized.layers import CHANNELS_LAST
 from mxops._ops.standardize import parse_eps
 from mxops.contrib.quantization import _rounding, _survey
+from mxops.contrib.quantization._calibration import Channels
 from mxops.contrib.quantization._survey import Layer, Survey
 from mxops.symbol import var
 
 _CONVOLUTION = ("kernel", "stride", "dilate", "pad", "num_filter", "num_group")
 _POOLING = ("kernel", "global_pool", "pooling_convention", "stride", "pad")
+_TELLING_SAMPLES = 1 << 15  # with fewer, a quiet channel may just not have met its feature
 _LARGEST = float(np.finfo(np.float32).max)  # a graph's text has no infinity
 
 
@@ -34,14 +36,18 @@ class Rewriter:
     """
 
     def __init__(
-        self, survey: Survey, ranges: Mapping[str, tuple[float, float]], means: Mapping[str, Buffer]
+        self,
+        survey: Survey,
+        ranges: Mapping[str, tuple[float, float]],
+        channels: Mapping[str, Channels],
     ) -> None:
-        self._survey, self._ranges, self._means = survey, ranges, means
+        self._survey, self._ranges, self._channels = survey, ranges, channels
         self._names = {node.name for node in survey.nodes}
         self._plain: dict[Entry, Entry] = {}
         self._last: dict[Entry, Entry] = {}  # floats with their channels last
         self._codes: dict[tuple[Entry, _survey.Want], Entry] = {}
         self._ranks: dict[Entry, int] = {}  # of those that were computed with channels last
+        self._gains: dict[Entry, Buffer] = {}  # by which each channel is amplified
         self.weights: dict[str, Buffer] = {}
         for node in survey.nodes:
             if node in survey.layers:
@@ -103,15 +109,29 @@ class Rewriter:
     def _values(self, node: Node) -> list[Buffer]:
         return [moved(self._survey.params[entry.name]._data, HOST) for entry in node.inputs[1:]]
 
+    def _amplify(self, layer: Layer) -> Buffer | None:
+        """Give quiet channels more of the codes, if all the next weights can undo that."""
+        result = Entry(layer.last)
+        seen = self._channels.get(result.name)
+        if not seen or seen.samples < _TELLING_SAMPLES or not self._survey.may_amplify(layer):
+            return None
+        gains = _rounding.gains(seen.peaks, self._ranges[result.name][1])
+        self._gains |= dict.fromkeys(self._survey.partners(result), gains)
+        return gains
+
     def _parameters(self, layer: Layer) -> list[Entry]:
         """Make the variables of a layer's weight, scales and bias, with its batch norm in them."""
         weight, *biases = self._values(layer.node)
         bias = biases[0] if biases else np.zeros(len(weight))
-        exact = np.moveaxis(weight, 1, -1)
+        exact, data = np.moveaxis(weight, 1, -1), layer.node.inputs[0]
+        groups = parse_int("num_group", layer.node.call.attributes.get("num_group", 1))
+        gains = self._gains.get(data)
+        if gains is not None:
+            exact = _rounding.attenuated(exact, gains)
         weight, scales = _rounding.balanced(exact)
-        means, a = self._means.get(layer.node.inputs[0].name), layer.node.call.attributes
-        channels = weight.shape[-1] * parse_int("num_group", a.get("num_group", 1))
-        if means is not None and means.size == channels and layer.has_channels:
+        seen = self._channels.get(data.name)
+        if seen and seen.means.size == weight.shape[-1] * groups and layer.has_channels:
+            means = seen.means if gains is None else seen.means * gains
             bias = bias - _rounding.mean_error(exact, weight, scales, means)
         if layer.norm:
             gamma, beta, mean, variance = (x.astype(float) for x in self._values(layer.norm))
@@ -119,6 +139,8 @@ class Rewriter:
             gain = 1 / np.sqrt(variance + parse_eps(a["eps"]))
             gain = gain if parse_bool("fix_gamma", a["fix_gamma"]) else gain * gamma
             scales, bias = scales * gain, (bias - mean) * gain + beta
+        if (gains := self._amplify(layer)) is not None:
+            scales, bias = scales * gains, bias * gains
         entries = []
         parts = weight, scales.astype(np.float32), bias.astype(np.float32)
         for role, values in zip(("weight", "scale", "bias"), parts, strict=True):

@@ -110,6 +110,7 @@ class Survey:
         for node in self.nodes:
             if node.op and self._is_layer(node):
                 self._add_layer(node)
+        self._residuals = {layer.residual for layer in self.layers.values()}
         self.wants: dict[Entry, set[Want]] = defaultdict(set)
         self.on_codes: dict[Node, int] = {}  # the other nodes that need no floats, and their ranks
         self._partners: dict[Entry, set[Entry]] = {}
@@ -185,6 +186,18 @@ class Survey:
     def partners(self, entry: Entry) -> set[Entry]:
         """Give the values that must have one coding, since codes pass between them unchanged."""
         return self._partners.get(entry, {entry})
+
+    def may_amplify(self, layer: Layer) -> bool:
+        """Tell whether a layer's rectified codes reach only convolutions."""
+        if layer.rank == 2 or layer.residual or layer.bounds != (0, math.inf):
+            return False
+        group = self.partners(Entry(layer.last))
+        return all(
+            self.wants[entry] == {layer.rank}
+            and entry not in self._residuals
+            and not (entry.node in self.on_codes and joining_axis(entry.node))
+            for entry in group
+        )
 
     def encoded(self) -> list[Entry]:
         """List the values whose ranges calibration must find."""
