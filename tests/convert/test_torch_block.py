@@ -125,6 +125,18 @@ def test_a_shape_that_takes_another_branch_is_traced_again():
     assert len(block._programs) == 3
 
 
+def test_sizes_with_long_formulas_are_traced_one_by_one():
+    def halved(x):
+        extra = max((-(-x.shape[2] // 2) - 1) * 2 + 5 - x.shape[2], 0)
+        return F.avg_pool1d(F.pad(x, (extra // 2, extra - extra // 2)), 5, 2)
+
+    module = nn.Sequential(*(Lambda(halved) for _ in range(8))).eval()
+    block = mx.convert.from_torch(module, noise(2, 3, 900))
+    for shape in (3, 3, 900), (2, 3, 701):
+        assert_same(module, block, noise(*shape))
+    assert not module[0]._forward_hooks
+
+
 def test_nests_and_plain_values():
     module = Lambda(lambda d, k: {"a": (d["x"] * k, None), "b": [d["y"].sum()], "n": len(d["x"])})
     block = imported(module, ({"x": X, "y": X}, 2))

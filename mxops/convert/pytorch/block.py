@@ -84,7 +84,6 @@ class TorchBlock(HybridBlock):
 
     def __init__(self, module: Any, example: Signature, dynamic: bool, ctx: Devices) -> None:
         super().__init__(prefix="")
-        self._needs_arrays = True  # so that a hybridized parent does not settle on one graph
         self._module, self._signature, self._dynamic = module, example, dynamic
         self._devices = parse_devices(ctx)
         self._floats: DType | None = None
@@ -187,7 +186,7 @@ class TorchBlock(HybridBlock):
             self._keep(Constant(name, walk.constants[name]), walk.constants[name])
         nesting = program.exported.call_spec.out_spec
         variances = {name: count / max(count - 1, 1) for name, count in walk.variances}
-        pinned = bool(walk.pins) or not self._dynamic
+        pinned = bool(walk.pins) or not program.is_open
         return _Version(group.tojson(), walk.inputs, walk.outputs, nesting, variances, pinned)
 
     def _version_for(self, signature: Signature, training: bool) -> _Version:
@@ -251,6 +250,9 @@ class TorchBlock(HybridBlock):
                 variance *= factor**power
 
 
+TorchBlock._needs_arrays = True  # so that a hybridized parent does not settle on one graph
+
+
 def _signature(leaves: Sequence[Any], nesting: Any, is_example: bool = False) -> Signature:
     def described(leaf: Any) -> Any:
         if isinstance(leaf, Array):
@@ -288,5 +290,6 @@ def from_torch(
             f"module must be a torch.nn.Module, and not TorchScript, got {type(module).__name__}"
         )
     args = tuple(example_inputs) if isinstance(example_inputs, (tuple, list)) else (example_inputs,)
-    example = _signature(*library("torch.utils._pytree").tree_flatten(args), is_example=True)
+    leaves, nesting = library("torch.utils._pytree").tree_flatten(args)
+    example = _signature(leaves, nesting, is_example=True)
     return TorchBlock(module, example, parse_bool("dynamic", dynamic), ctx or current_context())

@@ -15,6 +15,7 @@ from mxops._base.errors import ArgumentError, MissingExtraError, UnsupportedErro
 from mxops._base.geometry import Shape
 
 Binding = Mapping[Any, Any]  # a value for each of a trace's symbolic sizes
+_LONGEST_FORMULA = 64  # in terms
 
 
 def library(module: str = "torch") -> Any:
@@ -96,20 +97,37 @@ def _in_mode(module: Any, training: bool) -> Iterator[None]:
             part.training = flag
 
 
-def _exported(module: Any, signature: Signature, training: bool, dynamic: bool) -> Any:
+class _UnwieldyError(Exception):
+    """A size's formula has grown so long that tracing would take minutes, or never end."""
+
+
+def _require_short_formulas(part: Any, inputs: Any, output: Any) -> None:
+    for size in output.shape if isinstance(output, library().Tensor) else ():
+        terms = () if isinstance(size, int) else library("sympy").preorder_traversal(size.node.expr)
+        if len(list(terms)) > _LONGEST_FORMULA:
+            raise _UnwieldyError
+
+
+def _exported(module: Any, signature: Signature, training: bool, open_axes: int | None) -> Any:
+    """Trace with that many leading axes open, or with None all."""
     torch = library()
     device = next((x.device for x in (*module.parameters(), *module.buffers())), None)
     sizes, leaves = torch.export.ShapesCollection(), list(signature.leaves)
     for position, leaf in enumerate(leaves):
         if isinstance(leaf, Slot):
             tensor = torch.empty(leaf.shape, dtype=getattr(torch, leaf.dtype.name), device=device)
-            sizes[tensor] = dict.fromkeys(range(tensor.ndim * dynamic), torch.export.Dim.AUTO)
+            sizes[tensor] = dict.fromkeys(range(tensor.ndim)[:open_axes], torch.export.Dim.AUTO)
             leaves[position] = tensor
     args = signature.nesting.unflatten(leaves)
     try:
-        with _in_mode(module, training), torch.enable_grad(), warnings.catch_warnings():
+        with _in_mode(module, training), torch.enable_grad(), contextlib.ExitStack() as stack:
+            stack.enter_context(warnings.catch_warnings())
             warnings.simplefilter("ignore")  # which are about torch.export's own workings
+            for part in module.modules() if open_axes is None else ():
+                stack.enter_context(part.register_forward_hook(_require_short_formulas))
             return torch.export.export(module, args, dynamic_shapes=sizes, strict=False)
+    except _UnwieldyError:
+        raise
     except Exception as error:  # the module's own code can raise anything
         shapes = ", ".join(f"{slot.dtype}{list(slot.shape)}" for slot in signature.slots)
         raise ArgumentError(
@@ -122,7 +140,11 @@ class Program:
     """A module's ATen graph in one mode. It holds for the sizes that take the same branches."""
 
     def __init__(self, module: Any, signature: Signature, training: bool, dynamic: bool) -> None:
-        self.exported = _exported(module, signature, training, dynamic)
+        self.is_open = dynamic
+        try:
+            self.exported = _exported(module, signature, training, None if dynamic else 0)
+        except _UnwieldyError:  # such as TensorFlow's padding gives, layer after layer
+            self.exported, self.is_open = _exported(module, signature, training, 1), False
         self.training, self._form = training, signature.without_sizes()
         specs = self.exported.graph_signature.input_specs
         nodes = self.exported.graph.find_nodes(op="placeholder", sort=True)

@@ -34,7 +34,7 @@ def _cubic(distance: Any) -> Any:
 
 def _taps(node: Call, old: int, new: int, scale: float | None) -> list[tuple[Any, Any]]:
     """Give the old pixels behind each new one, and their weights, rounded as PyTorch does."""
-    real = (
+    real: Any = (
         np.float64 if node.result.dtype == np.float64 and "nearest" not in node.op else np.float32
     )
     if node.op == "upsample_nearest2d" and new in (old, 2 * old):

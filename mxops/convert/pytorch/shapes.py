@@ -137,7 +137,7 @@ def _tile(node: Call, x: Tensor) -> Any:
 
 
 @imports(
-    "repeat_interleave", lambda node: "int" not in node.overload and "repeats must be a number"
+    "repeat_interleave", lambda node: None if "int" in node.overload else "repeats must be a number"
 )
 def _repeat(node: Call, x: Tensor) -> Any:
     axis = None if node["dim"] is None else x.axis(node["dim"])
@@ -252,6 +252,7 @@ def written_back(view: Call, base: Tensor, symbol: Any) -> Any:
 @imports("pixel_shuffle pixel_unshuffle")
 def _pixel_shuffle(node: Call, x: Tensor) -> Any:
     n, lead = node[1], x.ndim - 3
+    codes: tuple[int, ...]
     if node.op == "pixel_shuffle":
         y = x.symbol.reshape((*(_KEEP,) * lead, _SPLIT, _INFER, n * n, _REST))
         y = y.reshape((*(_KEEP,) * lead, _KEEP, _SPLIT, n, n, _REST))

@@ -79,8 +79,8 @@ class Walk:
         """Let mxops' operators see their arguments now, and not first when they run."""
         outputs = [x for x in self.outputs if isinstance(x, Tensor)]
         nodes = ordered([x.symbol._heads[0] for x in outputs])
-        specs = {x: self._specs[x.name] for x in nodes if x.op is None}
-        shapes, dtypes = ({x: spec[at] for x, spec in specs.items()} for at in (0, 1))
+        shapes = {x: self._specs[x.name][0] for x in nodes if x.op is None}
+        dtypes = {x: self._specs[x.name][1] for x in shapes}
         found = ShapeInference(nodes, shapes, dtypes).shapes
         for x in outputs:
             shape = found.get(x.symbol._heads[0])
