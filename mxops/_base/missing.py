@@ -8,7 +8,6 @@ from typing import Any
 from mxops._base.errors import MissingNameError
 
 SPARSE = "sparse storage is not supported"
-_ARRAYS_ONLY = "graphs cannot hold control flow; it runs on arrays, in mx.nd.contrib"
 _NATIVE = "it belongs to MXNet's native library"
 
 _GRAPHS = """SparseEmbedding dgl_adjacency dgl_csr_neighbor_non_uniform_sample
@@ -27,12 +26,11 @@ MISSING: dict[str, dict[str, str]] = {
         "it draws with an old Bokeh": "notebook",
     },
     "mxops.autograd": {"the tape holds no symbols": "get_symbol"},
-    "mxops.ndarray": {_NATIVE: "CachedOp", "use mx.image.imdecode": "imdecode"},
+    "mxops.ndarray": {"use mx.image.imdecode": "imdecode"},
     "mxops.ndarray.contrib": _CONTRIB,
     "mxops.symbol": {SPARSE: "sparse", "it only writes to arrays": "reset_arrays"},
     "mxops.symbol.contrib": {
         **_CONTRIB,
-        _ARRAYS_ONLY: "cond foreach while_loop",
         "it runs on arrays, in mx.nd.contrib": "rand_zipfian",
     },
 }
