@@ -42,7 +42,7 @@ cdef enum:
     BLOCK = 4 * LANES  # filters, whose results fill one vector of bytes
     TILE_ROWS = 2 + DEPTH
     TILE_VECTORS = 2 + 2 * (LANES // 16)
-    TURN = 2 * DEPTH  # terms that one turn of a tile's loop takes
+    TURN = 4  # terms that one turn of a tile's loop takes
 
 FILTERS_PER_BLOCK, FILTERS_PER_PANEL = BLOCK, TILE_VECTORS * LANES
 TERMS_PER_LANE, TERMS_PER_TURN, ROWS_PER_TILE = DEPTH, TURN, TILE_ROWS

@@ -27,7 +27,7 @@ cdef inline void tile(
     const char *ahead, index_t ahead_step, int rows,
 ) noexcept nogil:
     cdef words totals[TILE_ROWS][TILE_VECTORS]
-    cdef words weights[2][TILE_VECTORS]
+    cdef words weights[2 * TILE_VECTORS]
     cdef words first, second
     cdef const sample_t *end = sheet + terms
     cdef int row, column
@@ -38,19 +38,21 @@ cdef inline void tile(
     while True:
         prefetch(ahead)
         ahead += ahead_step
-        for column in range(TILE_VECTORS):
-            weights[0][column], weights[1][column] = panel[column], panel[TILE_VECTORS + column]
-        for row in range(rows):
-            first, second = broadcast(sheet + row * pitch), broadcast(sheet + row * pitch + DEPTH)
-            for column in range(TILE_VECTORS):
-                if DEPTH == 2:
-                    totals[row][column] = dot_of_sums(totals[row][column], first, weights[1][column], second, weights[0][column])
-                else:
-                    totals[row][column] = dot(totals[row][column], first, weights[0][column])
-            if DEPTH == 4:
+        if DEPTH == 2:
+            for column in range(2 * TILE_VECTORS):
+                weights[column] = panel[column]
+            for row in range(rows):
+                first, second = broadcast(sheet + row * pitch), broadcast(sheet + row * pitch + DEPTH)
                 for column in range(TILE_VECTORS):
-                    totals[row][column] = dot(totals[row][column], second, weights[1][column])
-        panel += 2 * TILE_VECTORS
+                    totals[row][column] = dot_of_sums(totals[row][column], first, weights[TILE_VECTORS + column], second, weights[column])
+        else:
+            for column in range(TILE_VECTORS):
+                weights[column] = panel[column]
+            for row in range(rows):
+                first = broadcast(sheet + row * pitch)
+                for column in range(TILE_VECTORS):
+                    totals[row][column] = dot(totals[row][column], first, weights[column])
+        panel += TURN // DEPTH * TILE_VECTORS
         sheet += TURN
         if sheet == end:
             break
@@ -65,7 +67,7 @@ cdef void multiply(
 ) noexcept nogil:
     """Fill `rows` rows of one block of sums. Each tile fetches its part of the next panel."""
     cdef index_t tiles = ceil_div(rows, TILE_ROWS), size = (1 + terms // DEPTH) * TILE_VECTORS
-    cdef index_t step = min(<index_t>64, ceil_div(2 * TILE_VECTORS * sizeof(words), tiles))
+    cdef index_t step = min(<index_t>64, ceil_div(TURN // DEPTH * TILE_VECTORS * sizeof(words), tiles))
     cdef index_t shortest = rows // tiles, taller = rows % tiles, part, number, height
     cdef const char *ahead
     cdef const sample_t *a
