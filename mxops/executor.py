@@ -75,6 +75,7 @@ class Executor:
         args_grad: Any = None,
         grad_req: Any = "write",
         aux_states: Any = None,
+        inferred: ShapeInference | None = None,
     ) -> None:
         self._symbol, self._device, self._plan = sym, parse_device(ctx), Plan(sym._heads)
         self._arguments, self._states = variables(self._plan.nodes)
@@ -94,7 +95,7 @@ class Executor:
             repeats_itself(node.op, node.call.attributes) for node in self._plan.nodes if node.op
         )
         self._leaves()
-        self._inferred = ShapeInference(
+        self._inferred = inferred or ShapeInference(
             self._plan.nodes,
             {node: array.shape for node, array in bound.items()},
             {node: array._dtype for node, array in bound.items()},
@@ -287,4 +288,5 @@ def allocated(
         [array("grads", x) if r != "null" else None for x, r in zip(arguments, asked, strict=True)],
         asked,
         [array("states", node) for node in states],
+        inferred,
     )

@@ -1,3 +1,5 @@
+import random
+
 import ml_dtypes
 import numpy as np
 import oracle
@@ -46,6 +48,8 @@ def gpu_build(request):
 @pytest.fixture(autouse=True)
 def fresh_state():
     mx.random.seed(0)
+    np.random.seed(0)  # as in MXNet, iterators shuffle with these two
+    random.seed(0)
     yield
     mx.npx.reset_np()
 

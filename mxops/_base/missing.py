@@ -29,10 +29,7 @@ MISSING: dict[str, dict[str, str]] = {
     "mxops.ndarray": {"use mx.image.imdecode": "imdecode"},
     "mxops.ndarray.contrib": _CONTRIB,
     "mxops.symbol": {SPARSE: "sparse", "it only writes to arrays": "reset_arrays"},
-    "mxops.symbol.contrib": {
-        **_CONTRIB,
-        "it runs on arrays, in mx.nd.contrib": "rand_zipfian",
-    },
+    "mxops.symbol.contrib": _CONTRIB,
 }
 
 

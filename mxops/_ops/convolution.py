@@ -318,6 +318,8 @@ def fully_connected(
     flatten: bool = True,
 ) -> Array:
     """Compute `data @ weight.T + bias` on all axes but the first, or without `flatten` the last."""
+    if bias is not None and bias.shape[1:] == (1,):  # MXNet takes a column too
+        bias = view(bias, bias.shape[:1])
     specs = spec_of(data), spec_of(weight), None if bias is None else spec_of(bias)
     layer = plan_fully_connected(*specs, num_hidden, no_bias, flatten)
     return layer(data, weight) if bias is None else layer(data, weight, bias)

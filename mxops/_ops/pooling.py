@@ -7,7 +7,14 @@ from typing import Any, Literal
 
 from mxops._backend.interface import Backend, Buffer
 from mxops._base import blocks
-from mxops._base.attributes import ShapeLike, cached_plan, parse_bool, parse_choice, parse_int
+from mxops._base.attributes import (
+    ShapeLike,
+    cached_plan,
+    parse_bool,
+    parse_choice,
+    parse_int,
+    parse_ints,
+)
 from mxops._base.dtypes import COMPLEXES, accumulator, require_inexact, require_real
 from mxops._base.errors import ArgumentError
 from mxops._base.geometry import PoolGeometry, PoolType, Shape
@@ -185,6 +192,8 @@ def plan_pooling(
     convention = parse_choice("pooling_convention", pooling_convention, ("valid", "full", "same"))
     if parse_bool("global_pool", global_pool):
         kernel, stride, pad, convention = image, (), (), "valid"
+    if convention == "same" and not any(parse_ints("pad", pad)):
+        pad = ()  # MXNet asks for three zeros here, whatever the rank
     window = parse_window(len(image), kernel, stride, (), pad)
     grid = _grid(window, image, convention)
     # Any stride that steps right over the image does the same; this one keeps offsets small.

@@ -213,3 +213,12 @@ def test_weight_caches_follow_storage_view_and_version():
         pair[1] = 2
         nd.Convolution(x, pair[0], kernel=3, num_filter=1)
     assert caches[0] is caches[1] and len(set(map(id, caches))) == 3
+
+
+def test_spellings_that_only_mxnet_asks_for():
+    x = mx.nd.array([[[1, 2, 3]]])
+    same = mx.nd.Pooling(x, kernel=(2,), stride=(2,), pad=(0, 0, 0), pooling_convention="same")
+    assert same.tolist() == [[[2, 3]]]
+    net = mx.sym.FullyConnected(*map(mx.sym.var, "xwb"), num_hidden=2)
+    arrays = {"x": x, "w": mx.nd.ones((2, 3)), "b": mx.nd.array([[1], [2]])}
+    assert net.eval(**arrays)[0].tolist() == [[7, 8]]

@@ -34,7 +34,7 @@ def dynamic_unroll(
 ) -> tuple[Any, list[Any]]:
     """Run a cell over an array of any length. Each dropout has one mask for all steps."""
     if isinstance(inputs, symbol.Symbol):
-        raise UnsupportedError("a graph cannot hold a loop; use cell.unroll, or do not hybridize")
+        raise UnsupportedError("dynamic_unroll takes arrays only; use cell.unroll on symbols")
     axis = sequences.time_axis(layout)
     inputs = sequences.dropped_throughout(inputs, drop_inputs, axis)
     length = inputs.shape[axis]
