@@ -26,6 +26,7 @@ MISSING: dict[str, dict[str, str]] = {
         "it draws with an old Bokeh": "notebook",
     },
     "mxops.autograd": {"the tape holds no symbols": "get_symbol"},
+    "mxops.contrib": {"its vocabularies and embeddings are not included": "text"},
     "mxops.ndarray": {"use mx.image.imdecode": "imdecode"},
     "mxops.ndarray.contrib": _CONTRIB,
     "mxops.symbol": {SPARSE: "sparse", "it only writes to arrays": "reset_arrays"},

@@ -44,7 +44,8 @@ def taking_packs(plain: Function, cls: type[Array]) -> Function:
     @functools.wraps(plain)
     def call(*args: Any, **kwargs: Any) -> Any:
         weight = args[1] if len(args) > 1 else kwargs.get("weight")
-        if type(weight) is cls and weight._data.ndim == 1:
+        # While a graph is traced, an array may hold a symbol in place of a buffer.
+        if type(weight) is cls and hasattr(type(weight._data), "ndim"):
             weight = revived(weight)
         if type(weight) is not PackedWeight:
             return plain(*args, **kwargs)
