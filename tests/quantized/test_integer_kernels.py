@@ -106,6 +106,11 @@ def test_max_pool_and_encode(rng):
     np.testing.assert_array_equal(found.asnumpy(), expected.asnumpy())
 
 
+def test_a_window_too_large_to_list():
+    codes = mx.nd.arange(4, dtype="uint8").reshape(1, 2, 2, 1)
+    assert mx.nd.contrib.int8_max_pool(codes, kernel=2**31, pad=2**30, stride=4).asscalar() == 3
+
+
 @pytest.mark.parametrize("threads", [2, 5])
 def test_any_number_of_threads(rng, threads, request):
     before = cpu.num_threads()

@@ -142,6 +142,17 @@ def test_a_block_runs_and_is_exported(mode, numpy_mode, rng, tmp_path):
     assert error(mx.gluon.SymbolBlock.imports(graph, "data", params)(x), small(x)) == 0
 
 
+def test_a_collector_of_ones_own():
+    class Collector(quantization.CalibrationCollector):
+        def collect(self, name, op_name, arr):
+            self.min_max_dict[name] = 0, arr.max().asscalar()
+
+    net, x = nn.Dense(2, use_bias=False, weight_initializer="ones"), mx.nd.array([[-255, 255]])
+    net.initialize()
+    options = {"calib_data": x, "calib_mode": "custom", "LayerOutputCollector": Collector()}
+    assert error(quantization.quantize_net(net, **options)(x), mx.nd.full((1, 2), 255)) < 1e-6
+
+
 def test_two_inputs_and_shapes_alone():
     class Pair(mx.gluon.HybridBlock):
         def __init__(self):

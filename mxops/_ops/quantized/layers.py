@@ -269,6 +269,8 @@ def int8_max_pool(
     pool: Any = plan_pooling(
         (data.shape, FLOAT32), *window, None, None, CHANNELS_LAST.get(data.ndim)
     )
+    if math.prod(pool.geom.kernel) > integer.MOST_TERMS:  # the kernel lists every tap
+        return as_dtype(maths.maximum(pool(as_dtype(data, FLOAT32)), 0), UINT8)
     return _MaxPool(pool.geom)(data)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,9 +12,11 @@ import numpy as np
 from mxops import autograd
 from mxops._backend.interface import Buffer
 from mxops._base.devices import HOST
-from mxops._base.errors import ArgumentError
-from mxops._core.array import Array
+from mxops._base.errors import ArgumentError, ArgumentTypeError
+from mxops._core.array import Array, alias
 from mxops._core.storage import moved
+from mxops._frontend.array import FrontArray
+from mxops._frontend.export import adopt
 from mxops._graph.execution import Plan
 from mxops._graph.inference import ShapeInference
 from mxops._graph.nodes import Entry, Node
@@ -99,7 +102,11 @@ class EntropyCollector(CalibrationCollector):
 
 
 def batches_of(data: Any, names: Sequence[str]) -> Iterator[dict[str, Array]]:
-    """Name the arrays of each batch of a `DataIter`, a `DataLoader` or a list."""
+    """Name the arrays of each batch of a `DataIter`, a `DataLoader` or a list. An array is one."""
+    if isinstance(data, (Array, np.ndarray)):
+        data = [data]
+    if not isinstance(data, Iterable):
+        raise ArgumentTypeError(f"calib_data must give batches, got {data!r:.80}")
     if hasattr(data, "reset"):
         data.reset()
     described = [description[0] for description in getattr(data, "provide_data", None) or ()]
@@ -120,11 +127,13 @@ def calibrate(
 ) -> None:
     """Run the float graph as far as `entries`, and show each of them to the collector."""
     plan, watched = Plan(entries), set(entries)
+    told_operator = len(inspect.signature(collector.collect).parameters) == 3  # as in MXNet 2
 
     def monitor(node: Node, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
         for entry, array in zip(node.outputs, outputs, strict=False):
             if entry in watched:
-                collector.collect(entry.name, array)
+                shown = adopt(alias(array), FrontArray._default_class())
+                collector.collect(entry.name, *[node.op] * told_operator, shown)
 
     for batch in batches:
         given = {**params, **batch}
