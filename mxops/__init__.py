@@ -37,7 +37,7 @@ from mxops.util import (
     use_np_shape,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 nd, np, npx, rnd = ndarray, numpy, numpy_extension, random
 vars(nd).update(np=np, npx=npx)  # for the `F.np` and `F.npx` of Gluon blocks

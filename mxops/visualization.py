@@ -125,7 +125,7 @@ def plot_network(
     try:
         import graphviz
     except ImportError:
-        raise MissingExtraError("plot_network needs graphviz: pip install 'mxops[viz]'") from None
+        raise MissingExtraError("plot_network needs graphviz: pip install graphviz") from None
     nodes = _nodes_of(symbol)
     shapes, dtypes = _inferred(symbol, "shape", shape), _inferred(symbol, "type", dtype)
     drawing = graphviz.Digraph(graphviz.escape(title), format=save_format)

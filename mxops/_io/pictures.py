@@ -25,7 +25,7 @@ def opencv() -> Any:
         import cv2
     except ImportError as error:
         raise MissingExtraError(
-            f"pictures need OpenCV: pip install 'mxops[image]' ({error})"
+            f"pictures need OpenCV: pip install opencv-python-headless ({error})"
         ) from None
     return cv2
 

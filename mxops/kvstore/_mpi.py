@@ -24,7 +24,7 @@ def _started() -> Any:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
         raise MissingExtraError(
-            f"a distributed kvstore needs `pip install mxops[mpi]` and an MPI library: {error}"
+            f"a distributed kvstore needs `pip install mpi4py` and an MPI library: {error}"
         ) from error
     report = sys.excepthook
 

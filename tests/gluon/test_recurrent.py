@@ -129,7 +129,7 @@ def both_ways():
         (lambda x: rnn.GRUCell(2).unroll(5, x), "length is 5"),
         (lambda x: rnn.GRUCell(2).unroll(3, x, layout="NC"), "one T and one N"),
         (lambda x: rnn.GRUCell(2).unroll(3, x.asnumpy()), "inputs must be an array"),
-        (lambda x: dynamic_unroll(rnn.GRUCell(2), mx.sym.var("x"), []), "cannot hold a loop"),
+        (lambda x: dynamic_unroll(rnn.GRUCell(2), mx.sym.var("x"), []), "takes arrays only"),
         (lambda x: both_ways()(x, []), "call unroll"),
         (lambda x: rnn.ZoneoutCell(both_ways()), "inside a BidirectionalCell"),
         (lambda x: rnn.ResidualCell(rnn.GRUCell(2)).base_cell.begin_state(1), "modifier cell"),
