@@ -1,3 +1,4 @@
+import gc
 import random
 
 import ml_dtypes
@@ -18,6 +19,10 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     part, parts = map(int, config.getoption("shard").split("/"))
     items[:] = items[part::parts]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk the tens of thousands of tests
 
 
 @pytest.fixture(params=["cpu", *GPUS])

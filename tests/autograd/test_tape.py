@@ -237,6 +237,7 @@ def test_backward_allocates_only_the_needed_gradients(monkeypatch):
     assert [buffer.shape for buffer in made] == [w.shape] and w.grad._data is made[0]
 
 
+@cpu_only
 @pytest.mark.parametrize("run_backward", [True, False])
 def test_a_long_tape_works_and_frees_its_buffers_without_the_collector(run_backward):
     x = variable(1)

@@ -29,12 +29,12 @@ def test_export_names_all_that_it_refuses_and_keeps_the_old_file(tmp_path):
 
 
 def test_a_file_is_reported_on_even_if_it_cannot_be_loaded(tmp_path):
-    graph = json.loads(mx.sym.erfinv(x.relu(name="a").tanh(name="b"), name="c").tojson())
+    graph = json.loads(mx.sym.erfinv(x.relu(name="a").softmax(name="b"), name="c").tojson())
     graph["nodes"][1]["op"] = "Plugin"
     graph["nodes"][2]["attrs"] = {"slope": "2"}
     (path := tmp_path / "net-symbol.json").write_text(json.dumps(graph))
-    assert list(mx.convert.check(path).missing) == ["mxnet::Plugin", "mxnet::tanh"]
-    with pytest.raises(mx.MXNetError, match=r"(?s)Plugin.*erfinv.*tanh.*'slope'"):
+    assert list(mx.convert.check(path).missing) == ["mxnet::Plugin", "mxnet::softmax"]
+    with pytest.raises(mx.MXNetError, match=r"(?s)Plugin.*erfinv.*softmax.*'slope'"):
         mx.onnx.export_model(path, {}, [(1,)], onnx_file_path=tmp_path / "net.onnx")
 
 
