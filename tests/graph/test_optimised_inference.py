@@ -208,7 +208,9 @@ def test_weights_go_with_their_plan(rng):
 
 
 def test_settings_are_followed(rng):
-    plan, arrays = filled(block(), rng, data=(1, 32, 24, 24))
+    # A layer so wide that every instruction set takes Winograd's transform.
+    wide = sym.Convolution(sym.var("data"), kernel=(3, 3), pad=(1, 1), num_filter=128)
+    plan, arrays = filled(wide, rng, data=(2, 128, 32, 32))
     transformed = plan(arrays)[0]._data
     cpu.set_transforms(False)
     try:
