@@ -13,6 +13,7 @@ from mxops._base.errors import ArgumentTypeError
 from mxops.gluon._common import MismatchError, indented
 from mxops.gluon._families import sees_nd
 from mxops.gluon.block import Block, HybridBlock
+from mxops.gluon.nn._rectifying import rectified
 
 
 class _Series(Block):
@@ -26,8 +27,13 @@ class _Series(Block):
     def _chained(self, x: Any, more: tuple[Any, ...]) -> Any:
         """Pass each child's result to the next. MXNet 1 passes a tuple whole, and 2 spreads it."""
         if not more and not modes.current().array:
-            for child in self._children.values():
-                x = child(x)
+            waiting = list(self._children.values())[::-1]
+            while waiting:
+                child = waiting.pop()
+                if waiting and (both := rectified(child, waiting[-1], x)) is not None:
+                    x, _ = both, waiting.pop()
+                else:
+                    x = child(x)
             return x
         for child in self._children.values():
             x = child(x, *more)
