@@ -50,7 +50,7 @@ class Peer:
             pickle.dump((name, list(map(driver.pack, inputs)), *options), self._process.stdin)
             self._process.stdin.flush()
             times = pickle.load(self._process.stdout)
-        except (EOFError, BrokenPipeError):  # it crashed
+        except (EOFError, BrokenPipeError):  # it crashed, or ran out of time
             self.close()
             return [None, None]
         self._process.send_signal(signal.SIGSTOP)

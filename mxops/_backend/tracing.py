@@ -19,6 +19,7 @@ __all__ = ["UNTRACEABLE", "Program", "Register", "Value", "compiled", "program_o
 
 UNTRACEABLE = (TypeError, AttributeError)
 
+_LOGICAL = np.logical_and, np.logical_or, np.logical_xor, np.logical_not  # quickest on booleans
 _QUICK_CYCLES, _SLOW_CYCLES = 0.4, 8.0
 _QUICK = {"cast", "select", np.add, np.subtract, np.multiply, np.negative, np.absolute, np.square}
 _QUICK |= {"choose", np.divide, np.not_equal, np.positive}
@@ -84,7 +85,7 @@ class Register(np.lib.mixins.NDArrayOperatorsMixin):
         if method != "__call__" or ufunc.nout != 1 or ufunc.signature:
             raise TypeError("only elementwise calls are traced")
         stand_ins = list(map(_stand_in, inputs))
-        common = np.result_type(*stand_ins)
+        common = BOOL if ufunc in _LOGICAL else np.result_type(*stand_ins)
         *dtypes, dtype = ufunc.resolve_dtypes((*[common] * ufunc.nin, None))
         if ufunc is np.power and dtype.kind in "iu":
             raise TypeError("this loop can raise an exception")

@@ -7,10 +7,13 @@ it times the requests that it reads from its input.
 import functools
 import os
 import pickle
+import signal
 import sys
 import time
 
 import numpy as np
+
+_PATIENCE = 20  # seconds, after which a call that MXNet has not finished ends its process
 
 
 def function_named(mx, name):
@@ -125,10 +128,12 @@ def _serve_times():
     while True:
         name, inputs, *options = pickle.load(sys.stdin.buffer)
         mxnet.npx.reset_np() if name.startswith("nd.") else mxnet.npx.set_np()
+        signal.alarm(_PATIENCE)
         try:
             times = measure(mxnet, name, list(map(unpack, inputs)), *options)
         except Exception:
             times = [None, None]
+        signal.alarm(0)
         pickle.dump(times, replies)
 
 
