@@ -58,7 +58,7 @@ cdef object available_memory = None
 
 cdef size_t size_class(size_t size) noexcept:
     """Round up by an eighth at most, so that similar requests share buffers."""
-    cdef size_t grain = HUGE_PAGE if size >= SMALLEST_MAPPED else 512
+    cdef size_t grain = 512
     while grain * 16 <= min(size, <size_t>LARGE):
         grain *= 2
     return (size + grain - 1) // grain * grain
