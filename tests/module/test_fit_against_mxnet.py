@@ -81,3 +81,33 @@ def test_fit(kind, mxnet, tmp_path):
     assert len(losses) == 20 and losses[-5:].mean() < losses[:5].mean()
     np.testing.assert_allclose(losses, mxnet(train, kind, theirs)[0], rtol=1e-3)
     np.testing.assert_allclose(resume(mx, theirs, *data), mxnet(resume, ours, *data), atol=1e-3)
+
+
+def losses_by_optimizer(mx, names):
+    random, found = np.random.RandomState(0), {}
+    data = random.normal(size=(20, 6))
+    start = {"a_weight": (5, 6), "a_bias": (5,), "b_weight": (3, 5), "b_bias": (3,)}
+    start = {name: random.normal(0, 0.5, shape) for name, shape in start.items()}
+    hidden = mx.sym.tanh(mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=5, name="a"))
+    net = mx.sym.FullyConnected(hidden, num_hidden=3, name="b")
+    for name in names:
+        losses = found[name] = []
+        mx.mod.Module(mx.sym.SoftmaxOutput(net, name="softmax")).fit(
+            mx.io.NDArrayIter(data, data[:, :3].argmax(1), 4),
+            eval_metric="ce",
+            batch_end_callback=lambda at, losses=losses: losses.append(at.eval_metric.get()[1]),
+            optimizer=name,
+            optimizer_params={"learning_rate": 0.05, "wd": 1e-2},
+            arg_params={key: mx.nd.array(values) for key, values in start.items()},
+            aux_params={},
+            num_epoch=4,
+        )
+    return found
+
+
+def test_fit_with_each_optimizer(mxnet):
+    names = "sgd nag adam adagrad adadelta rmsprop ftrl ftml adamax nadam signum dcasgd lamb lars"
+    ours, theirs = losses_by_optimizer(mx, names.split()), mxnet(losses_by_optimizer, names.split())
+    for name, losses in ours.items():
+        assert len(losses) == 20
+        np.testing.assert_allclose(losses, theirs[name], rtol=1e-4, err_msg=name)
