@@ -137,18 +137,34 @@ def _summed_as(out: Buffer) -> DType:
     return out.dtype if out.dtype in INEXACT else FLOAT64
 
 
+def _add_by_blocks(layout: Layout, total: Buffer, places: Buffer, values: Buffer) -> None:
+    """Widen the values a block at a time, so that there is never a whole copy of them."""
+    outer, _, length, inner, width, shared = layout
+    rows, slabs = values.reshape(outer, length, inner * width), total.reshape(outer, -1)
+    listed = places.reshape(1 if shared else outer, length, -1)
+    blocks.assign(total, 0)
+    for down, along in blocks.tiles(rows.shape[:2], blocks.contiguous_tile(rows.shape)):
+        part = rows[down, along].astype(total.dtype)
+        piece = layout._replace(outer=part.shape[0], length=part.shape[1])
+        chosen = listed[0, along] if shared else listed[down, along]
+        gathering.scatter(piece, slabs[down], np.ascontiguousarray(chosen), part, None, True)
+
+
 def add(layout: Layout, out: Buffer, places: Buffer, values: Buffer) -> None:
     """Fill `out` with the sums of the values at each place."""
     dtype = _summed_as(out)
     total = out if dtype == out.dtype else np.empty_like(out, dtype)
-    values = values.astype(dtype, copy=False)
-    if on_host(out):
+    if values.dtype != dtype and blocks.is_large(values):
+        _add_by_blocks(layout, total, places, values)
+    elif on_host(out):
+        values = values.astype(dtype, copy=False)
         gathering.scatter(layout, total, places, values, np.zeros((), dtype), True)
     else:
         blocks.assign(total, 0)
         if values.size:
             sums, terms = (
-                x.reshape(-1, layout.width).view(real_dtype(dtype)) for x in (total, values)
+                x.astype(dtype, copy=False).reshape(-1, layout.width).view(real_dtype(dtype))
+                for x in (total, values)
             )
             add_rows(sums, _rows(layout, places), terms)
     if total is not out:

@@ -47,12 +47,15 @@ def progression(
         if repeat == 1:
             count_into(flat, start, step)
         else:
-            whole = flat.size // repeat
-            values = allocate((whole + 1,), dtype, device)
-            count_into(values, start, step)
-            strided.assign(flat[whole * repeat :], values[whole:])
-            if whole:
-                strided.assign(flat[: whole * repeat].reshape(-1, repeat), values[:whole, None])
+            for (span,) in blocks.cover((-(-flat.size // repeat),)):
+                values = allocate((span.stop - span.start,), dtype, device)
+                count_into(values, start + span.start * step, step)
+                run = flat[span.start * repeat : span.stop * repeat]
+                whole = run.size // repeat
+                if run.size % repeat:
+                    strided.assign(run[whole * repeat :], values[whole:])
+                if whole:
+                    strided.assign(run[: whole * repeat].reshape(-1, repeat), values[:whole, None])
     return Array(out, device)
 
 

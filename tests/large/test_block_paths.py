@@ -135,3 +135,20 @@ def test_pooling_takes_its_default_head_gradient_in_parts(pool_type, layout, rng
     (expected,) = mx.autograd.grad(y, x, mx.np.ones_like(y), retain_graph=True)
     y.backward()
     np.testing.assert_allclose(x.grad.asnumpy(), expected.asnumpy(), rtol=1e-14)
+
+
+@pytest.mark.parametrize("elements", [2, 7, 40])
+def test_half_precision_gradients_are_gathered_by_blocks(elements, rng, monkeypatch):
+    x = mx.np.array(rng.standard_normal((3, 5, 4)), "float16")
+    places = mx.np.array(rng.integers(0, 5, (3, 6, 4)))
+    x.attach_grad()
+
+    def gradient():
+        with mx.autograd.record():
+            y = mx.np.take_along_axis(x, places, 1) * mx.np.take(x, places[0, :, 0], 1)
+        y.backward()
+        return x.grad.asnumpy()
+
+    whole = gradient()
+    monkeypatch.setattr(blocks, "ELEMENTS", elements)
+    np.testing.assert_array_equal(gradient(), whole)
